@@ -1,0 +1,67 @@
+format: 1
+summary: TensorFlow, a library for numerical computation and machine learning
+homepage: https://www.tensorflow.org
+module: apps/gcc/tensorflow/{label}
+help: >-
+  Puts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job
+  has cores. Try it with: python $TFDIR/share/tensorflow/example.py
+env:
+  TFDIR: "{prefix}"
+compute: true
+imports: tensorflow
+thread_variables: [TF_NUM_INTRAOP_THREADS, TF_NUM_INTEROP_THREADS]
+checks:
+  - name: matrix product
+    run: python "$TFDIR/share/tensorflow/example.py"
+    expect: ["TensorFlow {version}", "[[22, 28], [49, 64]]"]
+    gpu: "no"
+  - name: matrix product on the GPU
+    run: python "$TFDIR/share/tensorflow/example.py" /gpu:0
+    expect: "[[22, 28], [49, 64]]"
+    gpu: only
+
+flavours:
+  cpu:
+    requires: "tensorflow=={version}"
+  gpu:
+    variant: cuda
+    description: Run on NVIDIA GPUs
+    requires: "tensorflow[and-cuda]=={version}"
+
+# To add a version: add a line, then run `stackyard lock tensorflow`.
+# The CPU minimums come from running each build under qemu; tests/test_catalogue.py repeats that.
+builds:
+  - {version: "2.22.0", python: "3.12", machines: [x86_64, aarch64], needs: {cpu: avx, glibc: "2.27"}}
+  - version: "2.22.0"
+    python: "3.12"
+    flavour: gpu
+    needs: {cpu: avx, glibc: "2.27", gpu: {cuda: "12.9", arch: [60, 70, 80, 89, 90], newer: true}}
+
+  # Later NumPy warns at every import, later gast breaks AutoGraph, and later protobuf has no
+  # compiled wheel for these Pythons.
+  - {version: "1.11.0", python: "3.6", needs: {cpu: avx}, requires: &late-1x ["tensorflow=={version}", numpy<1.17, protobuf<3.18, gast<0.3]}
+  - {version: "1.10.1", python: "3.6", needs: {cpu: avx}, requires: *late-1x}
+  - {version: "1.8.0", python: "3.5", needs: {cpu: avx}, requires: *late-1x}
+  - {version: "1.2.1", python: "3.5", requires: &early-1x ["tensorflow=={version}", numpy<1.17, protobuf<3.18]}
+  - {version: "1.2.1", python: "2.7", requires: *early-1x}
+  - {version: "1.0.0", python: "3.5", requires: *early-1x}
+  - {version: "1.0.0", python: "2.7", requires: *early-1x}
+  - {version: "0.12.1", python: "3.5", requires: *early-1x}
+
+  - &gpu-1x
+    version: "1.11.0"
+    python: "3.6"
+    flavour: gpu
+    requires: ["tensorflow-gpu=={version}", numpy<1.17, protobuf<3.18, gast<0.3]
+    depends: [cuda@9.0.176, cudnn@7.3.0]
+    needs: {cpu: avx, gpu: {cuda: "9.0", arch: [30, 35, 52, 60, 70]}}
+  - {<<: *gpu-1x, version: "1.10.1"}
+  - {<<: *gpu-1x, version: "1.8.0", python: "3.5", depends: [cuda@9.0.176, "cudnn@7.0.3:7"]}
+
+  # No registry has these wheels. Their locks hold what each wheel needs.
+  - {version: "0.11.0", python: "3.5", supplied: tensorflow-0.11.0-cp35-cp35m-linux_x86_64.whl, requires: [numpy<1.15, protobuf==3.0.0, six, wheel]}
+  - {version: "0.10.0", python: "3.4", supplied: tensorflow-0.10.0-cp34-cp34m-linux_x86_64.whl, requires: &early [numpy<1.15, protobuf==3.0.0b2, six, wheel]}
+  - {version: "0.9.0rc0", python: "3.4", supplied: tensorflow-0.9.0rc0-cp34-cp34m-linux_x86_64.whl, requires: *early}
+  - {version: "0.9.0rc0", python: "2.7", supplied: tensorflow-0.9.0rc0-cp27-none-linux_x86_64.whl, requires: *early}
+  - {version: "0.8.0", python: "3.4", supplied: tensorflow-0.8.0-cp34-cp34m-linux_x86_64.whl, requires: *early}
+  - {version: "0.8.0", python: "2.7", supplied: tensorflow-0.8.0-cp27-none-linux_x86_64.whl, requires: *early}

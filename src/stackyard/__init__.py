@@ -1,0 +1,1 @@
+"""Publishes machine-learning software on clusters as tested environment modules."""

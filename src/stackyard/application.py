@@ -1,0 +1,153 @@
+"""Reads packages/<name>/app.yaml: an application's builds, and what its module sets and needs."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+from stackyard.errors import BadInput
+from stackyard.fields import Format, Line, OneOrMore, ShellVariable, Text, version_order
+from stackyard.hardware import Needs
+from stackyard.locked.lockfile import Lock, host_machine, lock_path, read_lock
+from stackyard.module import Check
+from stackyard.paths import RECIPES
+from stackyard.spec import Spec
+from stackyard.yaml_input import Record, read_document
+
+INTERPRETER = "conda-python"
+Lines = Annotated[tuple[Line, ...], OneOrMore]
+
+
+class Flavour(Record):
+    variant: str | None = None
+    description: Line = ""
+    requires: Lines = ()
+
+
+class BuildLine(Record):
+    version: str
+    python: str = ""
+    flavour: str = "cpu"
+    machines: Annotated[tuple[Literal["x86_64", "aarch64"], ...], OneOrMore] = ("x86_64",)
+    needs: Needs = Needs()
+    # Replaces the flavour's requirements.
+    requires: Lines = ()
+    # Spack specs of libraries that the wheels link to and do not ship.
+    depends: Lines = ()
+    # The name of a wheel that no registry has, and that the administrator supplies.
+    supplied: str = ""
+
+
+class Application(Record):
+    format: Format
+    summary: Line
+    homepage: Line = ""
+    help: Text = ""
+    module: Line
+    env: dict[ShellVariable, Line] = {}
+    needs: Needs = Needs()
+    compute: bool = False
+    imports: Lines = ()
+    guarded_programs: Lines = ()
+    thread_variables: Lines = ()
+    checks: tuple[Check, ...] = ()
+    conda: Lines = ()
+    expose: dict[str, Lines] = {}
+    flavours: dict[str, Flavour] = {"cpu": Flavour()}
+    builds: tuple[BuildLine, ...] = ()
+
+
+@dataclass(frozen=True)
+class Build:
+    """One locked build of an application."""
+
+    package: str
+    application: Application
+    line: BuildLine
+
+    @property
+    def folder(self) -> Path:
+        return RECIPES / self.package
+
+    @property
+    def label(self) -> str:
+        if not self.line.python:
+            return self.line.version
+        return f"{self.line.version}-py{self.line.python.replace('.', '')}-{self.line.flavour}"
+
+    @property
+    def variants(self) -> dict[str, str | bool]:
+        switches: dict[str, str | bool] = {
+            flavour.variant: name == self.line.flavour
+            for name, flavour in self.application.flavours.items()
+            if flavour.variant
+        }
+        return switches | ({"python": self.line.python} if self.line.python else {})
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.package, self.line.version, variants=self.variants)
+
+    @property
+    def requirements(self) -> list[str]:
+        wanted = self.line.requires or self.application.flavours[self.line.flavour].requires
+        return [text.replace("{version}", self.line.version) for text in wanted]
+
+    @property
+    def needs(self) -> Needs:
+        needs = self.application.needs.together_with(self.line.needs)
+        # The CPU features in app.yaml are those of the x86-64 files.
+        return needs if host_machine() == "x86_64" else needs.model_copy(update={"cpu": ()})
+
+    @cached_property
+    def interpreter(self) -> "Build | None":
+        return select_build(Spec(INTERPRETER, self.line.python)) if self.line.python else None
+
+    @cached_property
+    def lock(self) -> Lock:
+        return read_lock(lock_path(self.folder, self.label, host_machine()))
+
+
+@cache
+def find_application(package: str) -> Application | None:
+    path = RECIPES / package / "app.yaml"
+    return read_document(path).validate(Application) if path.is_file() else None
+
+
+def builds_of(package: str) -> list[Build]:
+    application = find_application(package)
+    return [Build(package, application, line) for line in application.builds] if application else []
+
+
+def locked_packages() -> list[str]:
+    return sorted(folder.name for folder in RECIPES.iterdir() if builds_of(folder.name))
+
+
+def matching_builds(spec: Spec) -> list[Build]:
+    builds = builds_of(spec.name)
+    if matches := [build for build in builds if spec.admits(build.spec)]:
+        return matches
+    same_version = [build for build in builds if spec.admits_version(build.line.version)]
+    if same_version:
+        choices = "; ".join(str(build.spec) for build in same_version)
+        raise BadInput(f"no build matches '{spec}'. Choose from: {choices}")
+    versions = ", ".join(dict.fromkeys(build.line.version for build in builds))
+    raise BadInput(
+        f"{spec.name} has no version {spec.version}. Choose from {versions}, or add a line to "
+        f"packages/{spec.name}/app.yaml and run `stackyard lock {spec.name}`"
+    )
+
+
+def select_build(spec: Spec) -> Build:
+    """Where the spec leaves a choice: newest version, plain flavour, newest Python, as in Spack."""
+    here = [build for build in matching_builds(spec) if host_machine() in build.line.machines]
+    if not here:
+        raise BadInput(f"'{spec}' is not locked for {host_machine()}; choose another version")
+    return max(
+        here,
+        key=lambda build: (
+            version_order(build.line.version),
+            True not in build.variants.values(),
+            version_order(build.line.python),
+        ),
+    )

@@ -1,0 +1,153 @@
+"""Joins the described entries into a site's modules: what loads what, and what has to wait."""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stackyard.cluster import Cluster
+from stackyard.describe import describe, finish
+from stackyard.errors import BadInput
+from stackyard.module import Environment, Module, SearchPaths
+from stackyard.names import Names, folder_of, parents_of
+from stackyard.root import Root
+from stackyard.routes.choose import Item
+from stackyard.site import Entry
+
+
+@dataclass
+class Catalogue:
+    modules: dict[str, Module] = field(default_factory=dict)
+    waiting_for: dict[str, str] = field(default_factory=dict)
+    items: dict[str, Item] = field(default_factory=dict)
+    loads: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def with_everything_loaded_by(self, names: Iterable[str]) -> set[str]:
+        found, pending = set(), list(names)
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += self.loads[name]
+        return found
+
+
+def build_catalogue(items: Sequence[Item], cluster: Cluster, root: Root) -> Catalogue:
+    catalogue = Catalogue()
+    described = _describe_all(items, catalogue.items)
+    refuse_clashes(described, {name: item.where for name, item in catalogue.items.items()})
+    catalogue.loads = _loads(described, catalogue.items)
+    try:
+        order = list(graphlib.TopologicalSorter(catalogue.loads).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        where = catalogue.items[cycle[0]].where
+        raise BadInput(f"{where}: modules load each other: {' -> '.join(cycle)}") from None
+    for name in order:
+        item, loads = catalogue.items[name], catalogue.loads[name]
+        causes = [item.waiting_for, *(catalogue.waiting_for.get(other) for other in loads)]
+        if any(causes):
+            catalogue.waiting_for[name] = " and ".join(dict.fromkeys(filter(None, causes)))
+            continue
+        module = _joined(described[name], item, [catalogue.modules[other] for other in loads])
+        catalogue.modules[name] = finish(module, item.install, cluster, root)
+    return catalogue
+
+
+def _describe_all(items: Sequence[Item], by_name: dict[str, Item]) -> dict[str, Module]:
+    described: dict[str, Module] = {}
+    problems = []
+    for item in items:
+        module = describe(item.install, item.entry)
+        if first := by_name.get(module.name):
+            problems.append(
+                f"{item.where}: {module.name} is also the name of the entry at {first.where}; "
+                f"give one of them another `name`\n    first:  {_origin(first)}\n"
+                f"    second: {_origin(item)}"
+            )
+        described[module.name], by_name[module.name] = module, item
+    if problems:
+        raise BadInput("\n".join(problems))
+
+    published = {module.prefix for module in described.values()}
+    for item in items:
+        interpreter = item.install.interpreter
+        if interpreter and interpreter.prefix not in published:
+            entry = Entry(spec=interpreter.package)
+            module = describe(interpreter, entry).model_copy(update={"short_name": None})
+            # Applications from two routes may each bring this release. One module serves both.
+            if module.name not in described:
+                described[module.name] = module
+                by_name[module.name] = Item(entry, item.where, interpreter, automatic=True)
+    return described
+
+
+def _origin(item: Item) -> str:
+    return item.entry.spec or f"prefix {item.install.prefix}"
+
+
+def refuse_clashes(modules: Mapping[str, Module], places: Mapping[str, str]) -> None:
+    problems = []
+    defaults: dict[str, list[str]] = defaultdict(list)
+    for name, module in modules.items():
+        where = f"{places[name]}: " if name in places else ""
+        for parent in filter(modules.__contains__, parents_of(name)):
+            problems.append(f"{where}{name} would lie inside the module {parent}; rename one")
+        if module.default:
+            if others := defaults[folder_of(name)]:
+                problems.append(f"{where}{others[0]} is the default already; mark only one")
+            others.append(name)
+    if problems:
+        raise BadInput("\n".join(problems))
+
+
+def _loads(
+    described: Mapping[str, Module], items: Mapping[str, Item]
+) -> dict[str, tuple[str, ...]]:
+    names = Names(described)
+    by_prefix = {m.prefix: name for name, m in described.items() if m.route != "prefix"}
+    loads, problems = {}, []
+    for name, item in items.items():
+        install = item.install
+        found = [by_prefix[p] for p in install.dependency_prefixes if p in by_prefix]
+        if install.interpreter:
+            automatic = describe(install.interpreter, Entry(spec=install.interpreter.package))
+            found.append(by_prefix.get(install.interpreter.prefix, automatic.name))
+        found += [provider.name for provider in item.providers if provider.name]
+        for wanted in described[name].loads:
+            try:
+                found.append(names.preferred(wanted).name)
+            except BadInput as error:
+                problems.append(f"{item.where}: loads: {error}")
+        loads[name] = tuple(dict.fromkeys(found))
+    if problems:
+        raise BadInput("\n".join(problems))
+    return loads
+
+
+def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:
+    """Leaves out the folders that the loaded modules add, and takes on what they need."""
+    theirs = [other.prefix for other in loaded if other.route == "spack"]
+
+    def own(table: SearchPaths) -> SearchPaths:
+        kept = {
+            name: tuple(f for f in folders if not any(map(Path(f).is_relative_to, theirs)))
+            for name, folders in table.items()
+        }
+        return {name: folders for name, folders in kept.items() if folders}
+
+    providers = {provider.name for provider in item.providers}
+    libraries = tuple(
+        str(folder)
+        for other in loaded
+        for folder in (Path(other.prefix, "lib64"), Path(other.prefix, "lib"))
+        if other.name in providers and folder.is_dir()
+    )
+    environment = module.environment.model_copy(update={"prepend": own(module.environment.prepend)})
+    if libraries:
+        environment = environment.overlaid_with(Environment(private={"LD_LIBRARY_PATH": libraries}))
+    needs = module.needs
+    for other in loaded:
+        needs = other.needs.together_with(needs)
+    loads = tuple(other.name for other in loaded)
+    return module.model_copy(update={"loads": loads, "environment": environment, "needs": needs})

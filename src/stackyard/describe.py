@@ -1,0 +1,144 @@
+"""Describes one install as a module."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from stackyard import store
+from stackyard.application import Application, builds_of, find_application
+from stackyard.cluster import Cluster
+from stackyard.errors import BadInput
+from stackyard.fields import expand, one_line
+from stackyard.hardware import Needs
+from stackyard.manifest import Install
+from stackyard.module import Check, Environment, Launchers, Module, SearchPaths
+from stackyard.names import folder_of, short_name_of
+from stackyard.render.launchers import launcher_digest
+from stackyard.root import Root
+from stackyard.site import Entry
+from stackyard.spec import Spec
+
+_GENERIC = Application(format=1, summary="", module="apps/{compiler}/{package}/{version}")
+
+
+def application_of(install: Install) -> Application:
+    return (install.route != "prefix" and find_application(install.package)) or _GENERIC
+
+
+def describe(install: Install, entry: Entry) -> Module:
+    """What the install and its own entry say. `loads` are still as the entry spells them."""
+    application = application_of(install)
+    installed = Spec(install.package, install.version, variants=install.variants)
+    builds = builds_of(install.package) if application is not _GENERIC else []
+    build = next((build for build in builds if build.spec.admits(installed)), None)
+    values = {key: value for key, value in install.variants.items() if isinstance(value, str)}
+    values |= {
+        "package": install.package,
+        "version": install.version,
+        "prefix": install.prefix,
+        "compiler": install.compiler or "binapps",
+        "label": build.label if build else install.version,
+    }
+    name = entry.name or re.sub(r"[^\w./+-]", "_", expand(application.module, **values))
+    # A prefix's name is all that we know of its version.
+    version = name.rpartition("/")[2] if application is _GENERIC else install.version
+    short_name = short_name_of(name, version)
+    needs = (build.needs if build else application.needs).together_with(install.needs)
+    slot = "/".join(short_name.split("/")[:2]) if short_name else folder_of(name)
+    return Module(
+        name=name,
+        version=version,
+        route=install.route,
+        prefix=install.prefix,
+        summary=entry.summary or application.summary or install.summary,
+        help=entry.help or application.help,
+        homepage=entry.homepage or application.homepage or install.homepage,
+        deprecated=entry.deprecated,
+        default=entry.default,
+        short_name=short_name,
+        environment=install.environment.overlaid_with(_own_environment(entry, install)),
+        loads=entry.loads,
+        # Only one `python` can be first on PATH.
+        slots=(slot, "python") if install.interpreter else (slot,),
+        python=install.interpreter.version if install.interpreter else "",
+        needs=needs.together_with(entry.needs),
+        compute=application.compute,
+        checks=_checks(application, entry, needs, install),
+    )
+
+
+def _own_environment(entry: Entry, install: Install) -> Environment:
+    def text(value: str) -> str:
+        return expand(value, prefix=install.prefix, version=install.version)
+
+    def paths(table: Mapping[str, tuple[str, ...]]) -> SearchPaths:
+        return {
+            name: tuple(os.path.normpath(os.path.join(install.prefix, text(p))) for p in folders)
+            for name, folders in table.items()
+            if folders
+        }
+
+    return Environment(
+        variables={name: text(value) for name, value in entry.env.items()},
+        prepend=paths(entry.paths),
+        private=paths(entry.private_paths | {"LD_PRELOAD": entry.preload}),
+    )
+
+
+def _checks(
+    application: Application, entry: Entry, needs: Needs, install: Install
+) -> tuple[Check, ...]:
+    def text(value: str) -> str:
+        return expand(value, prefix=install.prefix, version=install.version)
+
+    checks = [check for check in application.checks if needs.gpu or check.gpu != "only"]
+    checks = [check for check in checks if not check.variant or install.variants.get(check.variant)]
+    if entry.check:
+        checks.append(Check(name="site check", run=entry.check, expect=entry.expect))
+    return tuple(
+        check.model_copy(update={"run": text(check.run), "expect": tuple(map(text, check.expect))})
+        for check in checks
+    )
+
+
+def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Module:
+    """Adds the launchers. Call it once the module's needs and private paths are final."""
+    environment = module.environment
+    if "MANPATH" in environment.prepend:
+        # Without an empty entry, man stops searching the system's pages.
+        environment = environment.overlaid_with(Environment(append={"MANPATH": ("",)}))
+    launchers = None
+    if module.needs or module.compute or environment.private:
+        launchers = _launchers(module, install)
+        folder = root.store / f"launch-{launcher_digest(module, launchers, cluster)}"
+        launchers = launchers.model_copy(update={"folder": str(folder)})
+        start = {f"__STACKYARD_START_{store.digest(module.slots[0])}": launchers.folder}
+        environment = environment.overlaid_with(
+            Environment(
+                variables=start if launchers.guard_on_import else {},
+                prepend={"PATH": (f"{folder}/bin",)} if launchers.wrapped else {},
+            )
+        )
+    for name, value in environment.variables.items():
+        try:
+            one_line(value)
+        except ValueError as error:
+            raise BadInput(f"{module.name} would set {name}: {error}") from None
+    return module.model_copy(update={"environment": environment, "launchers": launchers})
+
+
+def _launchers(module: Module, install: Install) -> Launchers:
+    application, private = application_of(install), module.environment.private
+    search_path = module.environment.prepend.get("PATH", ())
+    wrapped = [folder for folder in search_path if Path(folder).is_relative_to(module.prefix)]
+    if application.imports:
+        return Launchers(folder="", wrapped=tuple(wrapped) if private else (), guard_on_import=True)
+    if application.guarded_programs:
+        wrapped = [f"{module.prefix}/bin/{name}" for name in application.guarded_programs]
+    elif install.route == "prefix":
+        # A vendor's folder can gain programs, and the launchers' name has to follow.
+        wrapped = [str(path) for folder in wrapped for path in sorted(Path(folder).glob("*"))]
+    elif "PYTHONPATH" in private and install.python:
+        wrapped += [f"{install.python}/bin/python", f"{install.python}/bin/python3"]
+    return Launchers(folder="", wrapped=tuple(wrapped))

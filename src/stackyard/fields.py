@@ -1,0 +1,108 @@
+"""Kinds of text that the site file and the recipes' data files share."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator
+
+_NAME_PART = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
+LEAKING_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+
+
+def _text(value: str) -> str:
+    if found := re.search(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]", value):
+        raise ValueError(f"remove the control character {found.group()!r}")
+    return value
+
+
+def one_line(value: str) -> str:
+    if "\n" in value or "\r" in value:
+        raise ValueError(
+            "a newline is not allowed here, because module tools would run the next line "
+            "as a command; keep the value on one line"
+        )
+    return _text(value)
+
+
+def plain_path(value: str) -> str:
+    """Module tools and PATH have no way to carry these characters in a folder's name."""
+    if ":" in value:
+        raise ValueError(f"{value!r} holds a colon, which would split it in two on PATH")
+    return one_line(value)
+
+
+def _module_name(value: str) -> str:
+    if not re.fullmatch(rf"{_NAME_PART}(/{_NAME_PART})*", value) or len(value) > 200:
+        raise ValueError(
+            f"{value!r} is not a module name; use letters, digits and . _ + - in parts "
+            "joined by /, such as apps/binapps/hello/1.0"
+        )
+    if value.endswith(".lua") or "default" in value.split("/"):
+        raise ValueError(f"{value!r}: module tools reserve 'default' and the ending .lua")
+    return value
+
+
+def _variable_name(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
+        raise ValueError(f"{value!r} is not a variable name; use letters, digits and _")
+    return value
+
+
+def _shell_variable(value: str) -> str:
+    if value in LEAKING_VARIABLES:
+        raise ValueError(f"{value} would leak into every other program; use `private_paths`")
+    if value in ("PATH", "MODULEPATH", "LOADEDMODULES"):
+        raise ValueError(f"replacing {value} would break the user's shell; use `paths` to add")
+    return value
+
+
+def _path_variable(value: str) -> str:
+    return value if value == "PATH" else _shell_variable(value)
+
+
+def _release(value: str) -> str:
+    if not re.fullmatch(r"\d+\.\d+", value):
+        raise ValueError(f"expected a release such as 2.17 or 12.4, not {value!r}")
+    return value
+
+
+def _sha256(value: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", value):
+        raise ValueError("expected the 64 hexadecimal digits that `sha256sum FILE` prints")
+    return value.lower()
+
+
+def _format(value: Any) -> int:
+    if str(value) != "1":
+        raise ValueError(f"this Stackyard reads format 1, not {value!r}; a newer one may read it")
+    return 1
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) and value else value or []
+
+
+Format = Annotated[Literal[1], BeforeValidator(_format)]
+Text = Annotated[str, AfterValidator(_text)]
+Line = Annotated[str, AfterValidator(one_line)]
+PathText = Annotated[str, AfterValidator(plain_path)]
+ModuleName = Annotated[str, AfterValidator(_module_name)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+ShellVariable = Annotated[VariableName, AfterValidator(_shell_variable)]
+PathVariable = Annotated[VariableName, AfterValidator(_path_variable)]
+Release = Annotated[str, AfterValidator(_release)]
+Sha256 = Annotated[str, AfterValidator(_sha256)]
+
+# `loads: a` means `loads: [a]`.
+OneOrMore = BeforeValidator(_as_list)
+
+
+def expand(text: str, **values: str) -> str:
+    """Replaces only the given {names}, so that other braces stay as the user wrote them."""
+    return re.sub(r"(?<!\$)\{(\w+)\}", lambda match: values.get(match[1], match[0]), text)
+
+
+def version_order(version: str) -> tuple[tuple[int, int | str], ...]:
+    """Sorts 1.9 before 1.10, and 0.9.0rc0 before 0.9.0."""
+    parts = re.findall(r"\d+|[A-Za-z]+", version)
+    return (*((2, int(part)) if part.isdigit() else (0, part) for part in parts), (1, 0))

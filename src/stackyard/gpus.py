@@ -1,0 +1,73 @@
+"""What NVIDIA's driver files tell us, as data. Reading them needs no process."""
+
+# The first driver branch of each CUDA release.
+DRIVER_FOR_CUDA = {
+    (8, 0): 367,
+    (9, 0): 384,
+    (9, 1): 390,
+    (9, 2): 396,
+    (10, 0): 410,
+    (10, 1): 418,
+    (10, 2): 440,
+    (11, 0): 450,
+    (11, 1): 455,
+    (11, 2): 460,
+    (11, 3): 465,
+    (11, 4): 470,
+    (11, 5): 495,
+    (11, 6): 510,
+    (11, 7): 515,
+    (11, 8): 520,
+    (12, 0): 525,
+    (12, 1): 530,
+    (12, 2): 535,
+    (12, 3): 545,
+    (12, 4): 550,
+    (12, 5): 555,
+    (12, 6): 560,
+    (12, 8): 570,
+    (12, 9): 575,
+    (13, 0): 580,
+}
+
+# Text in a model's name, and its architecture. The first match wins, and the name has a space
+# at each end. A site adds models through its node types.
+MODELS = {
+    " Blackwell ": 120,
+    " Ada ": 89,
+    "Quadro RTX": 75,
+    "RTX A": 86,
+    "RTX 50": 120,
+    "RTX 40": 89,
+    "RTX 30": 86,
+    "RTX 20": 75,
+    "GTX 10": 61,
+    "Tesla K20": 35,
+    "Tesla K40": 35,
+    "Tesla K80": 37,
+    "P100-": 60,
+    "V100": 70,
+    " T4 ": 75,
+    " A100": 80,
+    " A30 ": 80,
+    " A10 ": 86,
+    " A40 ": 86,
+    " L4 ": 89,
+    " L40": 89,
+    "H100": 90,
+    "H200": 90,
+    "B200": 100,
+}
+
+
+def driver_bounds(cuda: str) -> tuple[int, int]:
+    """The oldest driver that can run a build, and the oldest that supports all of it.
+
+    Since CUDA 11, a driver runs builds from later minor releases, except for their PTX.
+    """
+    major, minor = map(int, cuda.split("."))
+
+    def driver(release: tuple[int, int]) -> int:
+        return max((d for known, d in DRIVER_FOR_CUDA.items() if known <= release), default=0)
+
+    return driver((major, 0 if major >= 11 else minor)), driver((major, minor))

@@ -1,0 +1,1 @@
+"""Scripts that run inside Spack, on the Python that Spack uses."""

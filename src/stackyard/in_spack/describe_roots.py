@@ -1,0 +1,70 @@
+"""`spack -e ENV python describe_roots.py OUT`: describes the environment's roots as JSON."""
+
+import json
+import sys
+from typing import Any, Dict, List
+
+import spack.environment
+from spack.package import environment_modifications_for_specs
+
+
+def run_environment(spec: Any) -> Dict[str, Any]:
+    """Spack lists changes in order and with repeats; a modulefile wants their result."""
+    prepend: Dict[str, List[str]] = {}
+    append: Dict[str, List[str]] = {}
+    variables: Dict[str, str] = {}
+    for change in environment_modifications_for_specs(spec):
+        kind = type(change).__name__
+        is_path = getattr(change, "separator", None) == ":" and change.name not in variables
+        if is_path and kind == "PrependPath":
+            prepend.setdefault(change.name, []).insert(0, str(change.value))
+        elif is_path and kind == "AppendPath":
+            append.setdefault(change.name, []).append(str(change.value))
+        elif kind not in ("PruneDuplicatePaths", "DeprioritizeSystemPaths", "RemovePath"):
+            change.execute(variables)
+    return {"variables": variables, "prepend": prepend, "append": append}
+
+
+def variant_value(variant: Any) -> Any:
+    value = variant.value
+    return value if isinstance(value, bool) else ",".join(map(str, variant.values))
+
+
+def describe(spec: Any) -> Dict[str, Any]:
+    languages = ("c", "cxx", "fortran")
+    compilers = [] if spec.external else spec.dependencies(virtuals=languages)
+    description = (spec.package.__doc__ or "").strip().split("\n\n")[0]
+    return {
+        "package": spec.name,
+        "version": str(spec.version),
+        "prefix": str(spec.prefix),
+        "installed": spec.installed,
+        "variants": {name: variant_value(variant) for name, variant in spec.variants.items()},
+        "compiler": compilers[0].name if compilers else "",
+        "target": str(spec.target),
+        "summary": " ".join(description.split()),
+        "homepage": spec.package.homepage or "",
+        "environment": run_environment(spec) if spec.installed else {},
+    }
+
+
+def main(output: str) -> None:
+    answers = []
+    for _, root in spack.environment.active_environment().concretized_specs():
+        answer = describe(root)
+        answer["dependencies"] = {
+            item.name: {"version": str(item.version), "prefix": str(item.prefix)}
+            for item in root.traverse(root=False, deptype=("link", "run"))
+        }
+        answer["run_dependencies"] = {
+            item.name: describe(item)
+            for item in root.dependencies(deptype="run")
+            if item.namespace == "stackyard"
+        }
+        answers.append(answer)
+    with open(output, "w") as stream:
+        json.dump(answers, stream)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

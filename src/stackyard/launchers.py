@@ -1,0 +1,25 @@
+"""Writes a module's launchers into the store."""
+
+import os
+from pathlib import Path
+
+from stackyard import store
+from stackyard.cluster import Cluster
+from stackyard.module import Module
+from stackyard.render.launchers import render_guard, render_launcher
+
+
+def ensure_launchers(module: Module, cluster: Cluster) -> None:
+    if not module.launchers or store.is_complete(folder := Path(module.launchers.folder)):
+        return
+    with store.filling(folder):
+        (folder / "guard.sh").write_text(render_guard(module, cluster))
+        # Tells an application's Python that this guard is meant for it.
+        (folder / "prefix").symlink_to(module.prefix)
+        (folder / "bin").mkdir()
+        for path in map(Path, module.launchers.wrapped):
+            for program in sorted(path.iterdir()) if path.is_dir() else [path]:
+                script = folder / "bin" / program.name
+                if program.is_file() and os.access(program, os.X_OK) and not script.exists():
+                    script.write_text(render_launcher(module, str(program)))
+                    script.chmod(0o755)

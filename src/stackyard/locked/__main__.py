@@ -1,0 +1,14 @@
+"""The recipes' way in: python -m stackyard.locked SPEC PREFIX [INTERPRETER_PREFIX]."""
+
+import sys
+from pathlib import Path
+
+from stackyard.application import select_build
+from stackyard.errors import exit_on_failure
+from stackyard.locked.install import install_build
+from stackyard.spec import Spec
+
+with exit_on_failure():
+    spec, prefix, *interpreter = sys.argv[1:]
+    build = select_build(Spec.parse(spec))
+    install_build(build, Path(prefix), Path(interpreter[0]) if interpreter else None)

@@ -1,0 +1,52 @@
+"""Installs a lock's conda packages."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import rattler
+
+from stackyard.errors import WorkFailed
+from stackyard.locked.download import download_lock
+from stackyard.locked.lockfile import Lock, LockedFile
+
+ENVIRONMENT = "conda"
+
+
+def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]]) -> None:
+    """Install under PREFIX/conda, and link only the wanted files into the prefix itself.
+
+    An environment brings its own openssl, tput and xz, which must not shadow the system's.
+    `expose` maps a folder of the prefix to patterns in the environment.
+    """
+    records = [_record(item, path) for item, path in download_lock(lock).items()]
+    environment = prefix / ENVIRONMENT
+    # Unpacking inside the prefix keeps the hard links on one file system.
+    with tempfile.TemporaryDirectory(dir=prefix) as unpacked:
+        work = rattler.install(
+            records, environment, Path(unpacked), execute_link_scripts=False, show_progress=False
+        )
+        try:
+            asyncio.run(work)
+        except Exception as error:  # rattler's errors have no common base
+            raise WorkFailed(f"cannot install conda packages into {prefix}: {error}") from None
+    for folder, patterns in expose.items():
+        (prefix / folder).mkdir(parents=True, exist_ok=True)
+        for source in (match for pattern in patterns for match in environment.glob(pattern)):
+            (prefix / folder / source.name).symlink_to(os.path.relpath(source, prefix / folder))
+
+
+def _record(item: LockedFile, path: Path) -> rattler.RepoDataRecord:
+    subdir, filename = item.file.split("/")
+    build = filename.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+    package = rattler.PackageRecord(
+        item.name,
+        item.version,
+        rattler.BuildString(build),
+        0,
+        subdir,
+        sha256=bytes.fromhex(item.sha256),
+    )
+    return rattler.RepoDataRecord(package, filename, path.as_uri(), path.parent.as_uri())

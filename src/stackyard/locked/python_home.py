@@ -1,0 +1,105 @@
+"""Makes a prefix into a Python installation of its own, sharing an interpreter's files.
+
+A venv would not do: Python 2.7 has none, and a user's venv made from inside one sees the
+bare interpreter, not the application.
+"""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackyard.errors import WorkFailed, last_lines
+from stackyard.locked.conda import ENVIRONMENT
+
+# Read by pip 23 and newer.
+_EXTERNALLY_MANAGED = """[externally-managed]
+Error=This Python belongs to a module. Add your own packages in a venv on top of it:
+ python -m venv --system-site-packages DIR
+"""
+
+
+@dataclass(frozen=True)
+class PythonHome:
+    prefix: Path
+    release: str
+
+    @classmethod
+    def of_interpreter(cls, prefix: Path) -> "PythonHome":
+        home = prefix / ENVIRONMENT
+        return cls(home, (home / "bin/python").resolve().name.removeprefix("python"))
+
+    @property
+    def executable(self) -> Path:
+        return self.prefix / "bin" / f"python{self.release}"
+
+    @property
+    def standard_library(self) -> Path:
+        return self.prefix / "lib" / f"python{self.release}"
+
+    @property
+    def site_packages(self) -> Path:
+        return self.standard_library / "site-packages"
+
+    def run(self, *arguments: str | Path, check: bool = True) -> None:
+        result = subprocess.run(
+            [self.executable, "-E", "-s", *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            cwd=self.prefix,
+        )
+        if check and result.returncode:
+            # Later arguments may hold the index's password.
+            command = " ".join(map(str, arguments[:3]))
+            raise WorkFailed(f"`python {command}` failed:\n{last_lines(result.stdout)}")
+
+    def compile_bytecode(self, folder: Path) -> None:
+        """Users cannot write to the prefix, so they would otherwise compile at every import."""
+        parallel = [] if self.release in ("2.7", "3.4") else ["-j", str(usable_cores())]
+        # Packages ship files for other Python releases, which fail to compile and do no harm.
+        self.run("-m", "compileall", "-q", *parallel, folder, check=False)
+
+
+def usable_cores() -> int:
+    return min(len(os.sched_getaffinity(0)), 16)
+
+
+def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:
+    home = PythonHome(prefix, interpreter.release)
+    home.site_packages.mkdir(parents=True)
+    home.executable.parent.mkdir()
+    # Python finds its home from the real location of its executable, so no symlink here.
+    try:
+        home.executable.hardlink_to(interpreter.executable)
+    except OSError:
+        shutil.copy2(interpreter.executable, home.executable)
+    for alias in ("python", f"python{home.release[0]}"):
+        home.executable.with_name(alias).symlink_to(home.executable.name)
+    _link(interpreter.prefix, "lib/*.so*", prefix)
+    _link(interpreter.prefix, "include/python*", prefix)
+    _link(interpreter.standard_library, "*", home.standard_library)
+    (home.standard_library / "EXTERNALLY-MANAGED").write_text(_EXTERNALLY_MANAGED)
+    return home
+
+
+def share_pip(home: PythonHome, interpreter: PythonHome) -> None:
+    """Without this, `pip list` would describe the bare interpreter."""
+    if (home.site_packages / "pip").exists():
+        return
+    for pattern in ("pip", "pip-*"):
+        _link(interpreter.site_packages, pattern, home.site_packages)
+    for name in ("pip", f"pip{home.release[0]}"):
+        script = home.executable.with_name(name)
+        script.write_text('#!/bin/sh\nexec "${0%/*}/python" -m pip "$@"\n')
+        script.chmod(0o755)
+
+
+def _link(source: Path, pattern: str, destination: Path) -> None:
+    for path in source.glob(pattern):
+        link = destination / path.relative_to(source)
+        if not os.path.lexists(link):
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(path)

@@ -1,0 +1,55 @@
+"""`stackyard lock`: writes the lock files of an application's builds."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from stackyard import progress
+from stackyard.application import Build, builds_of, locked_packages, matching_builds
+from stackyard.errors import BadInput
+from stackyard.locked import resolve
+from stackyard.locked.install import ensure_installed
+from stackyard.locked.lockfile import Lock, lock_path, write_lock
+from stackyard.locked.python_home import PythonHome
+from stackyard.paths import cache_folder
+from stackyard.spec import Spec
+from stackyard.yaml_input import did_you_mean
+
+# CentOS 7's. A build that needs more says so in app.yaml, and its guard then enforces it.
+BASELINE_GLIBC = "2.17"
+
+
+def relock(spec: Spec, refresh: bool) -> Iterator[Path]:
+    """A bare name writes the locks that are missing; a version or `refresh` rewrites them."""
+    if not builds_of(spec.name):
+        known = locked_packages()
+        hint = did_you_mean(spec.name, known) or f"; there are {', '.join(known)}"
+        raise BadInput(f"'{spec.name}' is not a locked application{hint}")
+    for build in matching_builds(spec):
+        for machine in build.line.machines:
+            path = lock_path(build.folder, build.label, machine)
+            if refresh or spec.version or not path.exists():
+                with progress.step(f"Locking {build.spec} for {machine}"):
+                    write_lock(path, _resolve(build, machine))
+                yield path
+
+
+def _resolve(build: Build, machine: str) -> Lock:
+    glibc = build.needs.glibc or BASELINE_GLIBC
+    if build.interpreter:
+        return resolve_wheels(build.requirements, build.interpreter, machine, glibc)
+    wanted = [text.replace("{version}", build.line.version) for text in build.application.conda]
+    return resolve.resolve_conda([*wanted, *build.line.requires], machine, glibc)
+
+
+def resolve_wheels(
+    requirements: Sequence[str], interpreter: Build, machine: str, glibc: str
+) -> Lock:
+    python = interpreter.line.version
+    if Version(python) >= resolve.OLDEST_PYTHON_FOR_UV:
+        pins = resolve.pins_by_uv(requirements, python, machine, glibc)
+    else:
+        prefix = ensure_installed(interpreter, cache_folder() / "interpreters")
+        pins = resolve.pins_by_pip(requirements, PythonHome.of_interpreter(prefix))
+    return resolve.lock_wheels(pins, python, machine, glibc)

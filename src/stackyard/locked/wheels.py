@@ -1,0 +1,53 @@
+"""Unpacks wheels into a Python home, the same way for every Python from 2.7 on."""
+
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import installer
+from installer.destinations import SchemeDictionaryDestination
+from installer.exceptions import InstallerError
+from installer.sources import WheelFile
+
+from stackyard.errors import WorkFailed
+from stackyard.locked.python_home import PythonHome
+
+# Bytecode that was packed by mistake is skipped, and we compile our own.
+warnings.filterwarnings("ignore", "Skip installing .*__pycache__", RuntimeWarning)
+
+
+def install_wheels(files: Iterable[Path], home: PythonHome, interpreter: PythonHome) -> None:
+    for path in files:
+        if path.suffix == ".whl":
+            _unpack(path, home)
+            continue
+        # A few old packages exist only as source. The interpreter's own pip builds them, offline.
+        with tempfile.TemporaryDirectory() as built:
+            isolation = [] if home.release == "3.4" else ["--no-build-isolation"]
+            options = ["--isolated", "--no-index", "--no-deps", "--no-cache-dir", *isolation]
+            interpreter.run("-m", "pip", "wheel", *options, "--wheel-dir", built, path)
+            _unpack(next(Path(built).glob("*.whl")), home)
+
+
+def _unpack(wheel: Path, home: PythonHome) -> None:
+    folders = {
+        "purelib": home.site_packages,
+        "platlib": home.site_packages,
+        "headers": home.prefix / "include" / wheel.name.partition("-")[0],
+        "scripts": home.executable.parent,
+        "data": home.prefix,
+    }
+    destination = SchemeDictionaryDestination(
+        {scheme: str(folder) for scheme, folder in folders.items()},
+        interpreter=str(home.executable),
+        script_kind="posix",
+        # Old namespace packages each ship the same __init__.py.
+        overwrite_existing=True,
+    )
+    try:
+        with WheelFile.open(wheel) as source:
+            installer.install(source, destination, {"INSTALLER": b"stackyard\n"})
+    except (InstallerError, zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise WorkFailed(f"{wheel.name} is not a usable wheel: {error}") from None

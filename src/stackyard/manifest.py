@@ -1,0 +1,47 @@
+"""The record of one generation: everything that later commands know about a deploy."""
+
+from typing import Literal
+
+from stackyard.cluster import Cluster
+from stackyard.hardware import Needs
+from stackyard.module import Environment, Module, Route
+from stackyard.yaml_input import Record
+
+
+class Install(Record):
+    """Where a route puts an entry's software, and the environment that it asks for."""
+
+    route: Route
+    package: str
+    version: str
+    prefix: str
+    # False while Spack has solved it but not built it; its environment is unknown until then.
+    complete: bool = True
+    variants: dict[str, str | bool] = {}
+    compiler: str = ""
+    summary: str = ""
+    homepage: str = ""
+    environment: Environment = Environment()
+    needs: Needs = Needs()
+    dependency_prefixes: tuple[str, ...] = ()
+    # The prefix of the Spack Python that its PYTHONPATH is meant for.
+    python: str = ""
+    interpreter: "Install | None" = None
+
+
+class CheckResult(Record):
+    name: str
+    outcome: Literal["passed", "failed", "not checked here"]
+    output: str = ""
+
+
+class Manifest(Record):
+    format: Literal[1] = 1
+    cluster: Cluster = Cluster()
+    modules: dict[str, Module] = {}
+    # Names that cannot be loaded, with the reason. Their files stay, so that shells can unload.
+    unavailable: dict[str, str] = {}
+    results: dict[str, tuple[CheckResult, ...]] = {}
+    # Spack's answer to each request, so that an unchanged entry never starts Spack.
+    solved: dict[str, Install] = {}
+    module_tool: str = ""

@@ -1,0 +1,31 @@
+"""Pure functions from module data to text. No timestamps, so equal data gives equal files."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from stackyard.guard import IGNORE_VARIABLE
+from stackyard.render import quoting
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("stackyard.render"),
+        autoescape=jinja2.select_autoescape(["html.j2"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+        # Shell and Lua both use {# in their own code.
+        comment_start_string="{##",
+    )
+    environment.filters.update(lua=quoting.lua, tcl=quoting.tcl, sh=quoting.sh, csh=quoting.csh)
+    environment.globals["ignore_variable"] = IGNORE_VARIABLE
+    return environment
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _templates().get_template(f"{template}.j2").render(**values)

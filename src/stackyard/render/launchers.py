@@ -1,0 +1,34 @@
+"""The start-time guard, and the scripts that stand in front of a module's programs."""
+
+from stackyard import store
+from stackyard.cluster import Cluster
+from stackyard.guard import guard_for
+from stackyard.hardware import Needs
+from stackyard.module import Launchers, Module
+from stackyard.render import render
+
+
+def render_guard(module: Module, cluster: Cluster) -> str:
+    watches_login = module.compute and cluster.on_login_node != "allow"
+    return render(
+        "guard.sh",
+        name=module.name,
+        guard=guard_for(module.needs, cluster),
+        login_nodes=cluster.login_nodes if watches_login else (),
+        refuse_on_login=cluster.on_login_node == "refuse",
+    )
+
+
+def render_bare_guard(name: str, needs: Needs) -> str:
+    """For use without a module. GPU needs are left to the application's own fallback."""
+    guard = guard_for(needs.model_copy(update={"gpu": None}), Cluster())
+    return render("guard.sh", name=name, guard=guard, login_nodes=())
+
+
+def render_launcher(module: Module, program: str) -> str:
+    return render("launcher.sh", module=module, program=program)
+
+
+def launcher_digest(module: Module, launchers: Launchers, cluster: Cluster) -> str:
+    sample = render_launcher(module.model_copy(update={"launchers": launchers}), module.prefix)
+    return store.digest(render_guard(module, cluster), sample, *launchers.wrapped)

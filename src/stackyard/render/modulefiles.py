@@ -1,0 +1,84 @@
+"""The Lua and Tcl trees."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from stackyard import store
+from stackyard.cluster import Cluster
+from stackyard.guard import guard_for
+from stackyard.module import Module
+from stackyard.names import Names, folder_of, parents_of
+from stackyard.render import render
+from stackyard.root import LUA_TREE, TCL_TREE
+
+
+def modulefile_paths(name: str) -> tuple[str, str]:
+    return f"{LUA_TREE}/{name}.lua", f"{TCL_TREE}/{name}"
+
+
+def undo_variable(name: str) -> str:
+    """Holds what a load did. Unloading reads it, because the file may have changed since."""
+    return f"__STACKYARD_UNDO_{store.digest(name)}"
+
+
+def render_trees(names: Names, unavailable: Mapping[str, str], cluster: Cluster) -> dict[str, str]:
+    files = {}
+    for name in [*names.builds, *unavailable]:
+        values = _values(name, names.builds.get(name, []), cluster)
+        for language, path in zip(("lua", "tcl"), modulefile_paths(name), strict=True):
+            files[path] = render(f"modulefile.{language}", refusal=unavailable.get(name), **values)
+
+    outer = {parent for name in names.builds for parent in parents_of(folder_of(name))}
+    # Lmod ignores a default in the tree's top modulerc, so each folder has its own.
+    for folder, default in names.defaults.items():
+        # Given a default, Lmod would take all of a category such as apps/ for one application.
+        if "/" in folder or folder not in outer:
+            files |= _modulerc(f"{folder}/", default, hidden=[])
+    return files | _modulerc("", None, hidden=sorted(unavailable))
+
+
+def _modulerc(folder: str, default: str | None, hidden: Sequence[str]) -> dict[str, str]:
+    values = {"default": default, "hidden": hidden}
+    return {
+        f"{LUA_TREE}/{folder}.modulerc.lua": render("modulerc.lua", **values),
+        f"{TCL_TREE}/{folder}.modulerc": render("modulerc.tcl", **values),
+    }
+
+
+def _values(name: str, builds: Sequence[Module], cluster: Cluster) -> dict[str, object]:
+    slots = sorted({slot for build in builds for slot in build.slots})
+    slot_variables = [f"__STACKYARD_SLOT_{store.digest(slot)}" for slot in slots]
+    guards = [guard_for(build.needs, cluster) for build in builds]
+    choices = [
+        {"module": build, "guard": guard, "changes": _changes(build, name, slot_variables)}
+        for build, guard in zip(builds, guards, strict=True)
+    ]
+    return {
+        "name": name,
+        "builds": choices,
+        "help": render("help.txt", name=name, builds=choices).strip() if builds else "",
+        "undo_variable": undo_variable(name),
+        "slot_variables": slot_variables,
+        "guarded": any(build.needs for build in builds),
+        "needs_glibc": any(guard.glibc_minor for guard in guards),
+        "needs_gpu": any(guard.gpu for guard in guards),
+        "login_nodes": cluster.login_nodes,
+        "login_patterns": list(map(_lua_pattern, cluster.login_nodes)),
+    }
+
+
+def _changes(module: Module, name: str, slots: Sequence[str]) -> list[tuple[str, str, str]]:
+    """One joined change for each variable: Lmod is three times slower folder by folder."""
+    environment = module.environment
+    return [
+        *(("load", other, "") for other in module.loads),
+        *(("set", variable, value) for variable, value in environment.variables.items()),
+        *(("prepend", key, ":".join(paths)) for key, paths in environment.prepend.items()),
+        *(("append", key, ":".join(paths)) for key, paths in environment.append.items()),
+        *(("mark", slot, name) for slot in slots),
+    ]
+
+
+def _lua_pattern(glob: str) -> str:
+    escaped = re.sub(r"[.-]", r"%\g<0>", glob)
+    return "^" + escaped.replace("?", ".").replace("*", ".*") + "$"

@@ -1,0 +1,1 @@
+"""The three ways in which an entry of a site file becomes an install."""

@@ -1,0 +1,153 @@
+"""The Spack route. Spack solves, builds and caches, in a throw-away environment of ours."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stackyard import progress, store
+from stackyard.application import INTERPRETER, find_application
+from stackyard.errors import BadInput, StackyardError, WorkFailed, last_lines
+from stackyard.fields import LEAKING_VARIABLES
+from stackyard.hardware import GpuNeeds, Needs, target_features
+from stackyard.manifest import Install
+from stackyard.module import Environment
+from stackyard.paths import COLLECTION, PACKAGE, RECIPES
+
+_MILESTONE = re.compile(r"\[\+\]|==> (Installing|Extracting|\S+: Executing phase)")
+
+
+def find_spack() -> str | None:
+    if found := shutil.which("spack"):
+        return found
+    home = os.environ.get("SPACK_ROOT")
+    return shutil.which("spack", path=f"{home}/bin") if home else None
+
+
+@cache
+def _recipe_digest(package: str) -> str:
+    files = [path for path in sorted((RECIPES / package).rglob("*")) if path.is_file()]
+    return store.digest(*(path.read_bytes() for path in files if path.suffix != ".pyc"))
+
+
+def request_key(spec: str, package: str, scopes: Sequence[Path]) -> str:
+    """Spack is asked again only when the spec, our recipe or the site's own scopes change."""
+    settings = [path.read_bytes() for scope in scopes for path in sorted(scope.glob("*.yaml"))]
+    return f"{spec} {store.digest(_recipe_digest(package), *settings)}"
+
+
+class SpackEnvironment:
+    """Solves some specs, each on its own, and installs those that are wanted."""
+
+    def __init__(self, spack: str, specs: Sequence[str], scopes: Sequence[Path]) -> None:
+        self._spack, self._specs = spack, list(specs)
+        self._scratch = tempfile.TemporaryDirectory(prefix="stackyard-spack-")
+        self._folder = Path(self._scratch.name)
+        settings = {
+            "specs": self._specs,
+            "include": list(map(str, scopes)),
+            "repos": {"stackyard": str(COLLECTION)},
+            "view": False,
+            "concretizer": {"unify": False},
+        }
+        (self._folder / "spack.yaml").write_text(yaml.safe_dump({"spack": settings}))
+
+    def solve(self, fresh: bool) -> dict[str, Install]:
+        with progress.step(f"Asking Spack to solve {', '.join(self._specs)}"):
+            failure = BadInput("Spack cannot solve this; correct the spec or Spack's settings")
+            self._run(["concretize", *["--fresh"] * fresh], failure)
+        return self._describe()
+
+    def install(self, specs: Sequence[str]) -> dict[str, Install]:
+        roots = json.loads((self._folder / "spack.lock").read_text())["roots"]
+        hashes = [f"/{r['hash']}" for s, r in zip(self._specs, roots, strict=True) if s in specs]
+        with progress.step(f"Installing {', '.join(specs)} with Spack"):
+            failure = WorkFailed("Spack could not install everything; fix this and deploy again")
+            self._run(["install", *dict.fromkeys(hashes)], failure)
+        return self._describe()
+
+    def _describe(self) -> dict[str, Install]:
+        answers = self._folder / "roots.json"
+        script = PACKAGE / "in_spack" / "describe_roots.py"
+        self._run(["python", str(script), str(answers)], WorkFailed("cannot query Spack"))
+        installs = map(_install_from, json.loads(answers.read_text()))
+        return dict(zip(self._specs, installs, strict=True))
+
+    def _run(self, arguments: list[str], failure: StackyardError) -> None:
+        # Without its bytecode, Spack starts four times slower.
+        dropped = ("SPACK_ENV", "PYTHONDONTWRITEBYTECODE")
+        lines = []
+        with subprocess.Popen(
+            [self._spack, "--color=never", "--env-dir", str(self._folder), *arguments],
+            env={name: value for name, value in os.environ.items() if name not in dropped},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        ) as process:
+            for line in process.stdout or ():
+                lines.append(line)
+                if arguments[0] == "install" and _MILESTONE.match(line):
+                    progress.say(f"  {line.rstrip()}")
+        if process.returncode:
+            output = "".join(lines)
+            first_error = output[max(output.find("==> Error"), 0) :]
+            raise type(failure)(f"{failure}:\n{last_lines(first_error, 40)}")
+
+
+def _install_from(answer: dict[str, Any]) -> Install:
+    interpreter = answer.get("run_dependencies", {}).get(INTERPRETER)
+    dependencies = answer.get("dependencies", {})
+    return Install(
+        route="spack",
+        **{key: answer[key] for key in ("package", "version", "prefix", "variants", "compiler")},
+        summary=answer["summary"],
+        homepage=answer["homepage"],
+        complete=answer["installed"],
+        environment=_environment(Environment(**answer["environment"])),
+        needs=_needs(answer),
+        dependency_prefixes=tuple(item["prefix"] for item in dependencies.values()),
+        python=dependencies.get("python", {}).get("prefix", ""),
+        interpreter=_install_from(interpreter) if interpreter else None,
+    )
+
+
+def _environment(spack: Environment) -> Environment:
+    def public(table: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in table.items() if name not in LEAKING_VARIABLES}
+
+    def searched(name: str) -> tuple[str, ...]:
+        whole = spack.variables.get(name, "").split(":")
+        found = [*spack.prepend.get(name, ()), *whole, *spack.append.get(name, ())]
+        return tuple(filter(None, found))
+
+    return Environment().overlaid_with(
+        Environment(
+            variables=public(spack.variables),
+            prepend=public(spack.prepend),
+            # Spack ends MANPATH with an empty entry; the modulefiles see to that themselves.
+            append={key: paths for key, paths in public(spack.append).items() if key != "MANPATH"},
+            private={name: searched(name) for name in LEAKING_VARIABLES if searched(name)},
+        )
+    )
+
+
+def _needs(answer: dict[str, Any]) -> Needs:
+    """Compiled code needs the target that it was tuned for."""
+    cpu = tuple(target_features(answer["target"])) if answer["compiler"] else ()
+    application = find_application(answer["package"])
+    cuda = answer.get("dependencies", {}).get("cuda")
+    gpu = None
+    if application and application.needs.gpu and cuda:
+        arch = re.findall(r"\d+", answer["variants"].get("cuda_arch", ""))
+        gpu = GpuNeeds(cuda=".".join(cuda["version"].split(".")[:2]), arch=tuple(map(int, arch)))
+    return Needs(cpu=cpu, gpu=gpu)

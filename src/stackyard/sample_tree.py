@@ -1,0 +1,33 @@
+"""python -m stackyard.sample_tree SITE ROOT FOLDER: a site's Lua tree, with nothing installed."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from stackyard.catalogue import build_catalogue
+from stackyard.errors import BadInput, exit_on_failure
+from stackyard.names import Names
+from stackyard.render.modulefiles import render_trees
+from stackyard.root import LUA_TREE, Root, write_files
+from stackyard.routes.choose import Router
+from stackyard.site import SiteFile
+
+
+def main(site: str, root_path: str, folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()) and not (folder / ".modulerc.lua").exists():
+        raise BadInput(f"{folder} is not a tree of ours, and would be replaced; choose another")
+    site_file, root = SiteFile.read(Path(site)), Root.at(root_path)
+    items = Router(site_file, root, spack=None, solved={}).resolve()
+    # Show every module as it will be once its wheel or folder is there.
+    for item in items:
+        item.waiting_for = ""
+    modules = build_catalogue(items, site_file.cluster, root).modules
+    files = render_trees(Names(modules), {}, site_file.cluster)
+    shutil.rmtree(folder, ignore_errors=True)
+    lua = f"{LUA_TREE}/"
+    write_files(folder, {n.removeprefix(lua): t for n, t in files.items() if n.startswith(lua)})
+
+
+if __name__ == "__main__":
+    with exit_on_failure():
+        main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))

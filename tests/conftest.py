@@ -1,0 +1,78 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import CHECKOUT, CPU_BUILDS, User, stackyard, write_site
+
+from stackyard import store
+from stackyard.application import select_build
+from stackyard.locked.conda import install_conda
+from stackyard.locked.install import ensure_installed
+from stackyard.locked.lockfile import read_lock
+from stackyard.module_tool import BUNDLED
+from stackyard.spec import Spec
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+
+@pytest.fixture(scope="session")
+def installs(tmp_path_factory):
+    """Where large installs go. Set STACKYARD_TEST_FOLDER to keep them between runs."""
+    kept = os.environ.get("STACKYARD_TEST_FOLDER")
+    return Path(kept) if kept else tmp_path_factory.mktemp("installs")
+
+
+@pytest.fixture(scope="session")
+def lmod(installs):
+    return ensure_installed(select_build(Spec(BUNDLED)), installs / "tools") / "lmod"
+
+
+@pytest.fixture(scope="session", params=["lmod-8.7", "system-lmod", "environment-modules"])
+def tool(request, installs):
+    if request.param == "lmod-8.7":
+        return request.getfixturevalue("lmod")
+    if request.param == "system-lmod":
+        home = Path("/usr/share/lmod/lmod")
+        return home if home.is_dir() else pytest.skip("the system has no Lmod of its own")
+    prefix = installs / "tools" / request.param
+    if not store.is_complete(prefix):
+        with store.filling(prefix):
+            lock = read_lock(CHECKOUT / "tests/locks/environment-modules.x86_64.json")
+            install_conda(lock, prefix, {})
+    return prefix / "conda"
+
+
+@pytest.fixture(params=["bash", "zsh", "tcsh"])
+def shell(request):
+    return request.param
+
+
+@pytest.fixture
+def deploy(tmp_path, lmod):
+    """Deploys a list of entries to this test's root."""
+
+    def run(modules, *arguments, command="deploy", status=0, env=None, **settings):
+        site = write_site(tmp_path, modules, **{"module_tool": str(lmod)} | settings)
+        return stackyard(command, site, "--root", run.root, *arguments, status=status, env=env)
+
+    run.root = tmp_path / "root"
+    return run
+
+
+@pytest.fixture(scope="session")
+def csf(installs):
+    """The CSF's site with every CPU build that a registry has."""
+    root = installs / "csf"
+    names = [f"apps/gcc/tensorflow/{label}" for label in CPU_BUILDS]
+    stackyard("deploy", CHECKOUT / "sites/csf.yaml", "--no-spack", "--root", root, "--only", *names)
+    return root
+
+
+@pytest.fixture
+def researcher(csf, tmp_path):
+    return User(csf, tmp_path / "home")

@@ -1,0 +1,186 @@
+"""Runs the real tool, real shells and real module tools, on this node or an imitated one."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import archspec.cpu
+import pytest
+import yaml
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+PRODUCT = "[[22, 28], [49, 64]]"
+CPU_BUILDS = [
+    "0.12.1-py35-cpu",
+    "1.0.0-py27-cpu",
+    "1.0.0-py35-cpu",
+    "1.2.1-py27-cpu",
+    "1.2.1-py35-cpu",
+    "1.8.0-py35-cpu",
+    "1.10.1-py36-cpu",
+    "1.11.0-py36-cpu",
+    "2.22.0-py312-cpu",
+]
+BOOKKEEPING = re.compile(r"_$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES|LOADEDMODULES|SHLVL|OLDPWD")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        """Both streams, with the line wrapping of module tools undone."""
+        return " ".join(f"{self.out}\n{self.err}".split())
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def run(command, *, status=0, **options):
+    done = subprocess.run(
+        list(map(str, command)),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        **options,
+    )
+    result = Result(done.returncode, done.stdout, done.stderr)
+    assert status is None or result.status == status, f"{command}\n{result.out}\n{result.err}"
+    return result
+
+
+def stackyard(*arguments, status=0, env=None, wrapper=()):
+    command = [*wrapper, sys.executable, "-m", "stackyard", *arguments]
+    result = run(command, status=status, env=os.environ | (env or {}))
+    assert "Traceback" not in result.err, result.err
+    return result
+
+
+def write_site(folder, modules, **settings):
+    path = Path(folder, "site.yaml")
+    site = {"use_spack": False, **settings, "modules": modules}
+    path.write_text(yaml.safe_dump(site, allow_unicode=True, sort_keys=False))
+    return path
+
+
+def vendor(folder, name, script=None, **keys):
+    """A prefix entry whose one program prints the module's name."""
+    prefix = Path(folder, "vendor", name)
+    program = prefix / "bin" / name.split("/")[-2]
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text(f"#!/bin/sh\n{script or f'echo {name}'}\n")
+    program.chmod(0o755)
+    return {"name": name, "prefix": str(prefix), **keys}
+
+
+def require(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+@cache
+def _has_namespaces():
+    return shutil.which("unshare") and run(["unshare", "-rmu", "true"], status=None).status == 0
+
+
+def in_namespace(setup):
+    """The start of a command that runs after `setup`, with mounts and a host name of its own."""
+    if not _has_namespaces():
+        pytest.skip("this machine allows no mount namespaces, so no other node can be imitated")
+    return ["unshare", "-rmu", "sh", "-ec", f'{setup}\nexec "$@"', "sh"]
+
+
+@dataclass(frozen=True)
+class Node:
+    """Another node, imitated through the files that the kernel would show there."""
+
+    cpu: str = "haswell"
+    host: str = "node001"
+    gpu: str | None = None
+    driver: str = "560.35.03"
+
+    def wrapper(self, scratch):
+        features = archspec.cpu.TARGETS[self.cpu].features
+        flags = " ".join(sorted("pni" if name == "sse3" else name for name in features))
+        (scratch / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n\n")
+        (scratch / "driver").mkdir()
+        if self.gpu:
+            card = scratch / "driver/nvidia/gpus/0000:03:00.0"
+            card.mkdir(parents=True)
+            (card / "information").write_text(f"Model: \t\t {self.gpu}\nIRQ:   \t\t 64\n")
+            (scratch / "driver/nvidia/version").write_text(
+                f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {self.driver}  Mon Jan  1\n"
+                "GCC version:  gcc version 12.2.0\n"
+            )
+        return in_namespace(
+            f"mount --bind {scratch}/cpuinfo /proc/cpuinfo\n"
+            f"mount --bind {scratch}/driver /proc/driver\n"
+            f"hostname {self.host}"
+        )
+
+
+@dataclass
+class User:
+    """Each command gets a new shell with the last one's environment, as `qsub -V` would give."""
+
+    root: Path
+    home: Path
+    shell: str = "bash"
+    tool: Path | None = None
+    node: Node | None = None
+    env: dict = field(default_factory=dict)
+
+    def __post_init__(self):
+        self.home.mkdir(exist_ok=True)
+        clean = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.env = clean | {"LMOD_PAGER": "none", "MODULES_PAGER": "cat"} | self.env
+        self.run("true")
+
+    def run(self, command, status=0):
+        is_csh = self.shell == "tcsh"
+        sources = [self.tool / "init" / self.shell] if self.tool else []
+        sources.append(self.root / ("init.csh" if is_csh else "init.sh"))
+        with tempfile.TemporaryDirectory() as name:
+            scratch = Path(name)
+            lines = [f"source {shlex.quote(str(path))}" for path in sources]
+            lines += [command, "set outcome=$status" if is_csh else "outcome=$?"]
+            lines += [f"/usr/bin/env -0 >{scratch}/env", "exit $outcome", ""]
+            (scratch / "script").write_text("\n".join(lines))
+            wrapper = self.node.wrapper(scratch) if self.node else []
+            flags = ["--norc"] if self.shell == "bash" else ["-f"]
+            shell = [*wrapper, require(self.shell), *flags, scratch / "script"]
+            result = run(shell, status=None, env=self.env, cwd=self.home)
+            assert status is None or result.status == status, f"{command}\n{result.out}{result.err}"
+            rows = (scratch / "env").read_bytes().decode().split("\0")
+            self.env = dict(row.split("=", 1) for row in rows if row)
+        return result
+
+    def refused(self, command):
+        result = self.run(command, status=None)
+        assert result.status != 0, result.text
+        return result.text
+
+    def python(self, code, executable="python", status=0):
+        (self.home / "probe.py").write_text(code)
+        return self.run(f"{executable} probe.py", status)
+
+    @property
+    def loaded(self):
+        return list(filter(None, self.env.get("LOADEDMODULES", "").split(":")))
+
+    @property
+    def visible(self):
+        """The environment without the module tool's own records."""
+        return {name: value for name, value in self.env.items() if not BOOKKEEPING.match(name)}

@@ -1,0 +1,79 @@
+"""Arbitrary text through real Lua, Tcl and shells."""
+
+import shutil
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+import pytest
+from support import User, require, run, stackyard, vendor, write_site
+
+from stackyard.render import quoting
+
+TRICKY = st.sampled_from(["]]", "]", "[[", '"', "'", "\\", "$", "`", "!", "{", "}", "%", "张", " "])
+PLAIN = st.characters(exclude_categories=("Cc", "Cs"), max_codepoint=0xFFFD)
+LINES = st.lists(TRICKY | PLAIN, min_size=1, max_size=12).map("".join)
+TEXTS = st.lists(LINES, min_size=1, max_size=3).map("\n".join)
+UTF8 = {"LANG": "C.UTF-8"}
+
+
+@settings(max_examples=40)
+@given(TEXTS)
+def test_literals_read_back_as_the_same_text(lmod, tmp_path, text):
+    programs = lmod.resolve().parents[1] / "bin"
+    for interpreter, script in [
+        (programs / "lua", f"io.write({quoting.lua(text)})"),
+        (programs / "tclsh", f"if 1 {{ puts -nonewline {quoting.tcl(text)} }}"),
+        ("/bin/sh", f"printf %s {quoting.sh(text)}"),
+    ]:
+        (tmp_path / "script").write_text(script)
+        assert run([interpreter, tmp_path / "script"], env=UTF8).out == text
+
+
+@settings(max_examples=40)
+@given(LINES)
+def test_csh_literals_read_back_as_the_same_text(tmp_path, text):
+    (tmp_path / "script").write_text(f"/usr/bin/printf %s {quoting.csh(text)}\n")
+    assert run([require("tcsh"), "-f", tmp_path / "script"], env=UTF8).out == text
+
+
+@settings(max_examples=4)
+@given(st.lists(st.tuples(LINES, LINES), min_size=15, max_size=15))
+def test_values_arrive_and_earlier_values_come_back(deploy, tmp_path, tool, pairs):
+    shutil.rmtree(deploy.root, ignore_errors=True)
+    ours = {f"V{index}": value for index, (value, _) in enumerate(pairs)}
+    theirs = {f"V{index}": value for index, (_, value) in enumerate(pairs)}
+    deploy([vendor(tmp_path, "apps/text/1.0", env=ours)], module_tool=str(tool))
+    user = User(deploy.root, tmp_path / "home", env=theirs)
+    user.run("module load apps/text")
+    assert {name: user.env.get(name) for name in ours} == ours
+    user.run("module unload apps/text")
+    assert {name: user.env.get(name) for name in ours} == theirs
+
+
+def test_spider_cache_keeps_awkward_help(deploy, tmp_path, tool):
+    if not (tool / "libexec/spider").exists():
+        pytest.skip("only Lmod has a spider cache")
+    text = 'ends in ], holds ]] and ]=], "quotes" and a \\ backslash ]'
+    deploy([vendor(tmp_path, "apps/text/1.0", summary=text, help=f"First line\n{text}")])
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    (cache / "stamp").touch()
+    spider = run([tool / "libexec/spider", "-o", "spiderT", deploy.root / "modulefiles"], env=UTF8)
+    (cache / "spiderT.lua").write_text(spider.out)
+    (cache / "rc.lua").write_text(f'scDescriptT = {{{{dir="{cache}", timestamp="{cache}/stamp"}}}}')
+    settings = {"LMOD_RC": str(cache / "rc.lua"), "LMOD_CACHED_LOADS": "yes"}
+    user = User(deploy.root, tmp_path / "home", tool=tool, env=settings)
+    # Only the cache still holds the text.
+    modulefile = deploy.root / "modulefiles/apps/text/1.0.lua"
+    modulefile.write_text("")
+    assert user.run("module spider apps/text/1.0").text.count(text) == 3
+    user.run("module load apps/text")
+
+
+def test_root_and_prefix_may_have_awkward_names(tmp_path, lmod, tool, shell):
+    folder = tmp_path / "软件 it's"
+    folder.mkdir()
+    site = write_site(folder, [vendor(folder, "apps/a/1.0", needs={"glibc": "2.5"})], module_tool=str(lmod))
+    stackyard("deploy", site, "--root", folder / "root")
+    user = User(folder / "root", tmp_path / "home", shell, tool)
+    assert user.run("module load apps/a; a").out == "apps/a/1.0\n"
