@@ -7,6 +7,12 @@ scheduler: sge
 login_nodes: ["login*"]
 on_login_node: warn
 
+jobs:
+  parallel_environment: smp.pe
+  interactive: qrsh -l inter
+  # Here the K20 nodes' own flag brings the GPU.
+  gpu_request: ""
+
 nodes:
   westmere:    {cpu: westmere,    cores: 12, request: "-l westmere"}
   sandybridge: {cpu: sandybridge, cores: 12, request: "-l sandybridge"}

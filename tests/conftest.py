@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import CHECKOUT, CPU_BUILDS, User, stackyard, write_site
+from spack_support import Spack, scope_for_six
+from support import CHECKOUT, CPU_BUILDS, User, share_installs, stackyard, write_site
 
 from stackyard import store
 from stackyard.application import select_build
@@ -11,13 +12,13 @@ from stackyard.locked.conda import install_conda
 from stackyard.locked.install import ensure_installed
 from stackyard.locked.lockfile import read_lock
 from stackyard.module_tool import BUNDLED
+from stackyard.routes.spack import find_spack
 from stackyard.spec import Spec
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +48,15 @@ def tool(request, installs):
     return prefix / "conda"
 
 
+@pytest.fixture(scope="session")
+def spack(installs):
+    program = find_spack() or pytest.skip("Spack is not on PATH, and SPACK_ROOT is not set")
+    spack = Spack(program, installs / "spack")
+    (spack.folder / "repos.yaml").unlink(missing_ok=True)
+    spack("repo", "add", ".", cwd=CHECKOUT)
+    return spack
+
+
 @pytest.fixture(params=["bash", "zsh", "tcsh"])
 def shell(request):
     return request.param
@@ -69,10 +79,30 @@ def csf(installs):
     """The CSF's site with every CPU build that a registry has."""
     root = installs / "csf"
     names = [f"apps/gcc/tensorflow/{label}" for label in CPU_BUILDS]
-    stackyard("deploy", CHECKOUT / "sites/csf.yaml", "--no-spack", "--root", root, "--only", *names)
+    stackyard(
+        "deploy",
+        CHECKOUT / "sites/csf.yaml",
+        "--no-spack",
+        "--root",
+        root,
+        "--only",
+        "tools/stackyard",
+        *names,
+    )
     return root
 
 
 @pytest.fixture
 def researcher(csf, tmp_path):
     return User(csf, tmp_path / "home")
+
+
+@pytest.fixture
+def own_root(csf, deploy):
+    """The root of `deploy`, starting with the installs of the CSF's."""
+    return share_installs(csf, deploy.root)
+
+
+@pytest.fixture
+def offline_six(tmp_path, installs):
+    return scope_for_six(tmp_path, installs)

@@ -29,7 +29,9 @@ CPU_BUILDS = [
     "1.11.0-py36-cpu",
     "2.22.0-py312-cpu",
 ]
-BOOKKEEPING = re.compile(r"_$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES|LOADEDMODULES|SHLVL|OLDPWD")
+BOOKKEEPING = re.compile(
+    r"_$|HOST$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES|LOADEDMODULES|SHLVL|OLDPWD"
+)
 
 
 @dataclass
@@ -90,6 +92,27 @@ def require(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def share_installs(source, root):
+    """Prefixes are named by content, so another root can start with these and save the time."""
+    (root / "store").mkdir(parents=True)
+    for prefix in source.glob("store/[cst]*"):
+        (root / "store" / prefix.name).symlink_to(prefix)
+    return root
+
+
+def copy_of_checkout(folder):
+    """A git repository with the working tree's files, committed or not."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in filter(None, run(listing, cwd=CHECKOUT).out.split("\0")):
+        if (CHECKOUT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, folder / name)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init", "-b", "main"], ["add", "."], [*author, "commit", "-m", "Copy"]):
+        run(["git", *arguments], cwd=folder)
+    return folder
+
+
 @cache
 def _has_namespaces():
     return shutil.which("unshare") and run(["unshare", "-rmu", "true"], status=None).status == 0
@@ -112,6 +135,9 @@ class Node:
     driver: str = "560.35.03"
 
     def wrapper(self, scratch):
+        return in_namespace(f"{self.mounts(scratch)}\nhostname {self.host}")
+
+    def mounts(self, scratch):
         features = archspec.cpu.TARGETS[self.cpu].features
         flags = " ".join(sorted("pni" if name == "sse3" else name for name in features))
         (scratch / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n\n")
@@ -124,10 +150,9 @@ class Node:
                 f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {self.driver}  Mon Jan  1\n"
                 "GCC version:  gcc version 12.2.0\n"
             )
-        return in_namespace(
+        return (
             f"mount --bind {scratch}/cpuinfo /proc/cpuinfo\n"
-            f"mount --bind {scratch}/driver /proc/driver\n"
-            f"hostname {self.host}"
+            f"mount --bind {scratch}/driver /proc/driver"
         )
 
 
@@ -163,7 +188,7 @@ class User:
             shell = [*wrapper, require(self.shell), *flags, scratch / "script"]
             result = run(shell, status=None, env=self.env, cwd=self.home)
             assert status is None or result.status == status, f"{command}\n{result.out}{result.err}"
-            rows = (scratch / "env").read_bytes().decode().split("\0")
+            rows = (scratch / "env").read_bytes().decode(errors="surrogateescape").split("\0")
             self.env = dict(row.split("=", 1) for row in rows if row)
         return result
 

@@ -3,7 +3,7 @@
 import pytest
 from support import Node, User, stackyard, vendor, write_site
 
-AWKWARD = "it's \"q\" ]] [[ $HOME `id` $(id) \\n back\\slash; a&b {x} 100% 张量流 ]"
+AWKWARD = 'it\'s "q" ]] [[ $HOME `id` $(id) \\n back\\slash; a&b {x} a!b 100% 张量流 ]'
 NODES = {
     "westmere": {"cpu": "westmere", "request": "-l westmere"},
     "haswell": {"cpu": "haswell", "request": "-l haswell"},

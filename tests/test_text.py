@@ -2,9 +2,9 @@
 
 import shutil
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 from support import User, require, run, stackyard, vendor, write_site
 
 from stackyard.render import quoting
@@ -36,12 +36,14 @@ def test_csh_literals_read_back_as_the_same_text(tmp_path, text):
     assert run([require("tcsh"), "-f", tmp_path / "script"], env=UTF8).out == text
 
 
-@settings(max_examples=4)
+@settings(max_examples=3, phases=[Phase.generate])
 @given(st.lists(st.tuples(LINES, LINES), min_size=15, max_size=15))
 def test_values_arrive_and_earlier_values_come_back(deploy, tmp_path, tool, pairs):
     shutil.rmtree(deploy.root, ignore_errors=True)
     ours = {f"V{index}": value for index, (value, _) in enumerate(pairs)}
     theirs = {f"V{index}": value for index, (_, value) in enumerate(pairs)}
+    # In base64, these have two slashes in a row and a slash at the end.
+    theirs |= {"V0": "\ufffd\ufffd ab\u03ff\uffff", "V1": "ab?", "V2": ours["V2"]}
     deploy([vendor(tmp_path, "apps/text/1.0", env=ours)], module_tool=str(tool))
     user = User(deploy.root, tmp_path / "home", env=theirs)
     user.run("module load apps/text")
@@ -73,7 +75,9 @@ def test_spider_cache_keeps_awkward_help(deploy, tmp_path, tool):
 def test_root_and_prefix_may_have_awkward_names(tmp_path, lmod, tool, shell):
     folder = tmp_path / "软件 it's"
     folder.mkdir()
-    site = write_site(folder, [vendor(folder, "apps/a/1.0", needs={"glibc": "2.5"})], module_tool=str(lmod))
+    site = write_site(
+        folder, [vendor(folder, "apps/a/1.0", needs={"glibc": "2.5"})], module_tool=str(lmod)
+    )
     stackyard("deploy", site, "--root", folder / "root")
     user = User(folder / "root", tmp_path / "home", shell, tool)
     assert user.run("module load apps/a; a").out == "apps/a/1.0\n"

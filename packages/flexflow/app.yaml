@@ -2,6 +2,9 @@ format: 1
 summary: FlexFlow, a deep-learning framework that searches for fast ways to train in parallel
 homepage: https://flexflow.ai
 module: apps/{compiler}/flexflow/{version}-sm{cuda_arch}
+overview: >-
+  FlexFlow trains neural networks on one or many NVIDIA GPUs, and searches for a fast way to divide
+  the work between them. Models are written in C++, or in Python through a Keras-like interface.
 help: |
   Build a C++ model into your current folder:
     ffcompile.sh examples/cpp/InceptionV3
@@ -11,24 +14,24 @@ help: |
 needs: {gpu: true}
 compute: true
 guarded_programs: flexflow_python
+example: training on the GPU
 checks:
   - name: Keras interface
     run: flexflow_python "$FF_HOME/share/flexflow/import_keras.py"
     expect: imported flexflow.keras
-    variant: python
-    gpu: "no"
+    when: +python
+    needs_gpu: false
   - name: C++ model links
     run: ffcompile.sh examples/cpp/InceptionV3
     expect: Built ./InceptionV3
-    gpu: "no"
+    needs_gpu: false
   - name: training on the GPU
     run: >-
       flexflow_python "$FF_HOME/share/flexflow/example.py"
       -ll:py 1 -ll:gpu 1 -ll:fsize 2048 -ll:zsize 2048
     expect: training finished
-    variant: python
-    gpu: only
+    when: +python
   - name: substitution tool
     run: substitution_tool "$FF_HOME/substitutions/graph_subst_3_v2.pb" rules.json && grep -c srcOp rules.json
-    variant: protobuf
-    gpu: "no"
+    when: +protobuf
+    needs_gpu: false

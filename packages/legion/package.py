@@ -81,8 +81,8 @@ class Legion(BuiltinLegion):
             os.rename(join_path(".flexflow/deps/legion", name), name)
         # In the header, the limit is the same for Legion and for all that is compiled against it.
         filter_file(
-            r"(#define LEGION_MAX_RETURN_SIZE +)32768",
-            rf"\g<1>{MAX_RETURN_SIZE}",
+            "#define LEGION_MAX_RETURN_SIZE +32768",
+            f"#define LEGION_MAX_RETURN_SIZE {MAX_RETURN_SIZE}",
             "runtime/legion/legion_config.h",
         )
 

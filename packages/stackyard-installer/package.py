@@ -39,13 +39,11 @@ def run_checks(package, for_gpu):
     shell = which("bash", required=True)
     shell.add_default_env("PATH", os.pathsep.join([package.prefix.bin, os.environ["PATH"]]))
     for check in recipe_data(package.name, "app.yaml")["checks"]:
-        gpu, name = check.get("gpu", "yes"), check.get("name", "check")
-        if (gpu == "only" and not for_gpu) or (
-            "variant" in check and not package.spec.satisfies(f"+{check['variant']}")
-        ):
+        if "when" in check and not package.spec.satisfies(check["when"]):
             continue
+        name = check.get("name", "check")
         with test_part(package, f"test_checks_{'_'.join(name.split())}", purpose=name):
-            if for_gpu and gpu != "no" and not os.path.exists("/dev/nvidiactl"):
+            if for_gpu and check.get("needs_gpu", True) and not os.path.exists("/dev/nvidiactl"):
                 raise SkipTest("this needs a GPU, and this node has none")
             command = _expand(check["run"], package)
             output = shell("-e", "-o", "pipefail", "-c", command, output=str, error=str)

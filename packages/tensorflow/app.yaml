@@ -2,6 +2,10 @@ format: 1
 summary: TensorFlow, a library for numerical computation and machine learning
 homepage: https://www.tensorflow.org
 module: apps/gcc/tensorflow/{label}
+overview: >-
+  TensorFlow builds and trains machine-learning models from Python. You describe a computation on
+  arrays, and it runs that on the cores of one node or on NVIDIA GPUs. These modules hold the
+  official wheels, each with its own Python.
 help: >-
   Puts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job
   has cores. Try it with: python $TFDIR/share/tensorflow/example.py
@@ -10,15 +14,21 @@ env:
 compute: true
 imports: tensorflow
 thread_variables: [TF_NUM_INTRAOP_THREADS, TF_NUM_INTEROP_THREADS]
+example: matrix product
 checks:
   - name: matrix product
     run: python "$TFDIR/share/tensorflow/example.py"
-    expect: ["TensorFlow {version}", "[[22, 28], [49, 64]]"]
-    gpu: "no"
+    expect: &product ["TensorFlow {version}", "[[22, 28], [49, 64]]"]
   - name: matrix product on the GPU
     run: python "$TFDIR/share/tensorflow/example.py" /gpu:0
-    expect: "[[22, 28], [49, 64]]"
-    gpu: only
+    expect: *product
+    when: +cuda
+  # The 1.x GPU builds cannot even be imported without a driver.
+  - name: matrix product on the CPU
+    run: python "$TFDIR/share/tensorflow/example.py" /cpu:0
+    expect: *product
+    when: "@2: +cuda"
+    needs_gpu: false
 
 flavours:
   cpu:

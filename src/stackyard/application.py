@@ -42,7 +42,10 @@ class Application(Record):
     format: Format
     summary: Line
     homepage: Line = ""
+    overview: Text = ""
     help: Text = ""
+    # The name of the check that the page shows as its example.
+    example: str = ""
     module: Line
     env: dict[ShellVariable, Line] = {}
     needs: Needs = Needs()

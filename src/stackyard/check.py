@@ -30,28 +30,38 @@ def run_checks(
     names: Iterable[str], modules: Mapping[str, Module], init_script: str, logs: Path
 ) -> Results:
     """A short name has no module of its own, and is only loaded and unloaded."""
-    folders = {name: logs / f"{name}.check" for name in sorted(names)}
+    names = sorted(names)
     running: set[int] = set()
 
     def check(name: str) -> tuple[CheckResult, ...]:
-        folder = folders[name]
-        shutil.rmtree(folder, ignore_errors=True)
-        script = render("check.sh", name=name, module=modules.get(name))
-        write_files(folder, {"init.sh": init_script, "check.sh": script})
-        _run_script(folder, running)
+        _run_script(prepare(name, modules.get(name), init_script, logs), running)
         advance(1)
-        return _read_results(name, modules.get(name), folder)
+        return read_results(name, modules.get(name), logs)
 
-    if not folders:
+    if not names:
         return {}
-    with progress.step(f"Checking {len(folders)} module names", len(folders)) as advance:
+    with progress.step(f"Checking {len(names)} module names", len(names)) as advance:
         pool = ThreadPoolExecutor(usable_cores())
         try:
-            return dict(zip(folders, pool.map(check, folders), strict=True))
+            return dict(zip(names, pool.map(check, names), strict=True))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             for group in list(running):
                 _kill(group)
+
+
+def _folder(name: str, logs: Path) -> Path:
+    return logs / f"{name}.check"
+
+
+def prepare(name: str, module: Module | None, init_script: str, logs: Path) -> Path:
+    """A folder whose check.sh can run on any node."""
+    folder = _folder(name, logs)
+    shutil.rmtree(folder, ignore_errors=True)
+    script = render("check.sh", name=name, module=module)
+    write_files(folder, {"init.sh": init_script, "check.sh": script})
+    (folder / "home").mkdir()
+    return folder
 
 
 def _kill(group: int) -> None:
@@ -60,7 +70,6 @@ def _kill(group: int) -> None:
 
 
 def _run_script(folder: Path, running: set[int]) -> None:
-    (folder / "home").mkdir()
     environment = {"PATH": "/usr/bin:/bin", "HOME": str(folder / "home"), "LANG": "C.UTF-8"}
     # A deploy inside a job must keep to the job's GPUs.
     environment |= {k: v for k, v in os.environ.items() if k in ("USER", "CUDA_VISIBLE_DEVICES")}
@@ -93,7 +102,8 @@ def _environment(path: Path) -> dict[str, str]:
     return dict(row.partition("=")[::2] for row in _text(path).split("\0") if row)
 
 
-def _read_results(name: str, module: Module | None, folder: Path) -> tuple[CheckResult, ...]:
+def read_results(name: str, module: Module | None, logs: Path) -> tuple[CheckResult, ...]:
+    folder = _folder(name, logs)
     if problem := _load_problem(name, module, folder):
         output = f"{problem}\n{_text(folder / 'log')}"[:KEPT_OUTPUT_CHARACTERS]
         return (CheckResult(name=LOAD_CHECK, outcome="failed", output=output.strip()),)
@@ -140,7 +150,7 @@ def _check_result(check: Check, stem: Path) -> CheckResult:
 
 def failures(results: Results, logs: Path) -> str:
     return "\n".join(
-        f"  {name}: {result.name} failed (files in {logs / name}.check)\n"
+        f"  {name}: {result.title} failed (all its files are under {logs})\n"
         + last_lines(result.output)
         for name, outcomes in results.items()
         for result in outcomes

@@ -5,19 +5,25 @@ from dataclasses import dataclass
 
 from stackyard import check
 from stackyard.catalogue import Catalogue, build_catalogue, refuse_clashes
+from stackyard.cluster_checks import node_types_for
 from stackyard.describe import describe
 from stackyard.errors import BadInput, WorkFailed
+from stackyard.jobs.schedulers import scheduler_of
 from stackyard.launchers import ensure_launchers
 from stackyard.manifest import Manifest
+from stackyard.module import Module
 from stackyard.module_tool import choose_module_tool
 from stackyard.names import Names, folder_of, parents_of
 from stackyard.render.init import render_init
 from stackyard.render.modulefiles import modulefile_paths, render_trees
+from stackyard.render.pages import render_pages
 from stackyard.report import Report, compare
 from stackyard.root import Root
 from stackyard.routes.choose import Router
 from stackyard.routes.spack import find_spack
+from stackyard.routes.user_tool import user_tool_item
 from stackyard.site import SiteFile
+from stackyard.verify import check_tree
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Request:
     use_spack: bool = True
     # Ask Spack again, even about entries that have not changed.
     refresh: bool = False
+    on_cluster: bool = False
 
 
 class Deployment:
@@ -42,6 +49,12 @@ class Deployment:
         solved = {} if request.refresh else self.live.solved
         self.router = Router(request.site_file, self.root, spack, solved)
         self.items = self.router.resolve()
+        publish_tool = request.site_file.site.publish_tool
+        if publish_tool or (publish_tool is None and self.cluster.scheduler != "none"):
+            self.items.append(user_tool_item(self.root.store))
+        self.on_cluster = request.on_cluster or self.cluster.jobs.check_on_cluster
+        if self.on_cluster:
+            scheduler_of(self.cluster)
         self.catalogue = build_catalogue(self.items, self.cluster, self.root)
         self.selected = self._select(self.catalogue)
 
@@ -84,11 +97,14 @@ class Deployment:
                 for name, module in self.live.modules.items()
             } | ours
             refuse_clashes(modules, {})
+        unavailable = self._unavailable(Names(modules))
+        waiting = {*self.waiting_for, *(self.live.waiting if self.request.only else ())}
         solved = {i.spack_request: i.install for i in self.items if i.spack_request}
         return Manifest(
             cluster=self.cluster,
             modules=dict(sorted(modules.items())),
-            unavailable=self._unavailable(Names(modules)),
+            unavailable=unavailable,
+            waiting=tuple(name for name in unavailable if name in waiting),
             solved={key: install for key, install in solved.items() if install.complete},
             module_tool=str(self.tool.home),
         )
@@ -109,7 +125,9 @@ class Deployment:
         return kept
 
     def files(self, manifest: Manifest) -> dict[str, str]:
-        trees = render_trees(Names(manifest.modules), manifest.unavailable, manifest.cluster)
+        trees = render_trees(
+            Names(manifest.modules), manifest.unavailable, manifest.cluster, self.root.path
+        )
         return trees | render_init(self.root.path, self.tool.init_folder)
 
     def to_check(self, manifest: Manifest, differing: set[str]) -> set[str]:
@@ -121,6 +139,7 @@ class Deployment:
             if not differing.isdisjoint(modulefile_paths(name))
             or any(self.live.modules.get(build.name) != build for build in choices)
             or manifest.module_tool != self.live.module_tool
+            or (self.on_cluster and name in self.selected and self._never_ran_in_a_job(choices[0]))
         }
         while users := {
             name
@@ -129,6 +148,36 @@ class Deployment:
         }:
             changed |= users
         return changed
+
+    def check_and_publish(self) -> Report:
+        root, manifest = self.root, self.manifest()
+        files = self.files(manifest)
+        differing = root.differing(files)
+        changed = self.to_check(manifest, differing)
+        results = {n: self.live.results.get(n, ()) for n in Names(manifest.modules).builds}
+        generation = None
+        root.clear_staging()
+        try:
+            if changed:
+                root.stage(files)
+                results |= check_tree(root.staging, changed, manifest, root, self.on_cluster)
+                if failed := check.failures(results, root.logs):
+                    raise WorkFailed(f"nothing was published, because checks failed:\n{failed}")
+            manifest = manifest.model_copy(update={"results": results})
+            # The pages quote the checks, so they come last.
+            pages = render_pages(manifest, root.path)
+            if differing or manifest != self.live or root.differing(pages):
+                root.stage(pages if changed else files | pages)
+                generation = root.publish(manifest)
+        finally:
+            root.clear_staging()
+        report = compare(self.live, manifest, changed, self.waiting_for)
+        return report.model_copy(update={"generation": generation})
+
+    def _never_ran_in_a_job(self, module: Module) -> bool:
+        results = self.live.results.get(module.name, ())
+        ran = any(result.node_type and result.outcome == "passed" for result in results)
+        return not ran and bool(node_types_for(module, self.cluster))
 
 
 def plan(request: Request) -> Report:
@@ -146,23 +195,4 @@ def deploy(request: Request) -> Report:
         if (root.live() or Manifest()) != deployment.live:
             deployment = Deployment(request)  # Someone else published while we waited.
         deployment.install()
-        live, manifest = deployment.live, deployment.manifest()
-        files = deployment.files(manifest)
-        differing = root.differing(files)
-        changed = deployment.to_check(manifest, differing)
-        results = {name: live.results.get(name, ()) for name in Names(manifest.modules).builds}
-        generation = None
-        if differing or manifest.model_copy(update={"results": results}) != live:
-            root.clear_staging()
-            try:
-                root.stage(files)
-                init = render_init(root.staging, deployment.tool.init_folder)["init.sh"]
-                results |= check.run_checks(changed, manifest.modules, init, root.logs)
-                if failed := check.failures(results, root.logs):
-                    raise WorkFailed(f"nothing was published, because checks failed:\n{failed}")
-                manifest = manifest.model_copy(update={"results": results})
-                generation = root.publish(manifest)
-            finally:
-                root.clear_staging()
-    report = compare(live, manifest, changed, deployment.waiting_for)
-    return report.model_copy(update={"generation": generation})
+        return deployment.check_and_publish()

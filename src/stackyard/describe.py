@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from stackyard import store
@@ -10,15 +10,16 @@ from stackyard.application import Application, builds_of, find_application
 from stackyard.cluster import Cluster
 from stackyard.errors import BadInput
 from stackyard.fields import expand, one_line
-from stackyard.hardware import Needs
 from stackyard.manifest import Install
-from stackyard.module import Check, Environment, Launchers, Module, SearchPaths
+from stackyard.module import Check, Environment, Example, Launchers, Module, SearchPaths
 from stackyard.names import folder_of, short_name_of
+from stackyard.paths import RECIPES
 from stackyard.render.launchers import launcher_digest
 from stackyard.root import Root
 from stackyard.site import Entry
 from stackyard.spec import Spec
 
+SITE_CHECK = "site check"
 _GENERIC = Application(format=1, summary="", module="apps/{compiler}/{package}/{version}")
 
 
@@ -29,9 +30,8 @@ def application_of(install: Install) -> Application:
 def describe(install: Install, entry: Entry) -> Module:
     """What the install and its own entry say. `loads` are still as the entry spells them."""
     application = application_of(install)
-    installed = Spec(install.package, install.version, variants=install.variants)
     builds = builds_of(install.package) if application is not _GENERIC else []
-    build = next((build for build in builds if build.spec.admits(installed)), None)
+    build = next((build for build in builds if build.spec.admits(install.spec)), None)
     values = {key: value for key, value in install.variants.items() if isinstance(value, str)}
     values |= {
         "package": install.package,
@@ -46,6 +46,7 @@ def describe(install: Install, entry: Entry) -> Module:
     short_name = short_name_of(name, version)
     needs = (build.needs if build else application.needs).together_with(install.needs)
     slot = "/".join(short_name.split("/")[:2]) if short_name else folder_of(name)
+    checks = _checks(application, entry, install)
     return Module(
         name=name,
         version=version,
@@ -54,6 +55,10 @@ def describe(install: Install, entry: Entry) -> Module:
         summary=entry.summary or application.summary or install.summary,
         help=entry.help or application.help,
         homepage=entry.homepage or application.homepage or install.homepage,
+        overview=application.overview,
+        restrictions=entry.restrictions,
+        example=_example(application, install.package, checks),
+        packages={item.name: item.version for item in build.lock.wheels} if build else {},
         deprecated=entry.deprecated,
         default=entry.default,
         short_name=short_name,
@@ -64,7 +69,7 @@ def describe(install: Install, entry: Entry) -> Module:
         python=install.interpreter.version if install.interpreter else "",
         needs=needs.together_with(entry.needs),
         compute=application.compute,
-        checks=_checks(application, entry, needs, install),
+        checks=checks,
     )
 
 
@@ -86,16 +91,27 @@ def _own_environment(entry: Entry, install: Install) -> Environment:
     )
 
 
-def _checks(
-    application: Application, entry: Entry, needs: Needs, install: Install
-) -> tuple[Check, ...]:
+def _example(application: Application, package: str, checks: Sequence[Check]) -> Example | None:
+    """An example is a check, so that the page can show what it really printed."""
+    commands = {check.name: check.run for check in checks}
+    if application.example in commands:
+        source = RECIPES / package / "share" / "example.py"
+        text = source.read_text() if source.is_file() else ""
+        return Example(command=commands[application.example], source=text)
+    return Example(command=commands[SITE_CHECK]) if SITE_CHECK in commands else None
+
+
+def _checks(application: Application, entry: Entry, install: Install) -> tuple[Check, ...]:
     def text(value: str) -> str:
         return expand(value, prefix=install.prefix, version=install.version)
 
-    checks = [check for check in application.checks if needs.gpu or check.gpu != "only"]
-    checks = [check for check in checks if not check.variant or install.variants.get(check.variant)]
+    checks = [
+        c
+        for c in application.checks
+        if Spec.parse(f"{install.package} {c.when}").admits(install.spec)
+    ]
     if entry.check:
-        checks.append(Check(name="site check", run=entry.check, expect=entry.expect))
+        checks.append(Check(name=SITE_CHECK, run=entry.check, expect=entry.expect))
     return tuple(
         check.model_copy(update={"run": text(check.run), "expect": tuple(map(text, check.expect))})
         for check in checks
@@ -113,7 +129,7 @@ def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Mo
         launchers = _launchers(module, install)
         folder = root.store / f"launch-{launcher_digest(module, launchers, cluster)}"
         launchers = launchers.model_copy(update={"folder": str(folder)})
-        start = {f"__STACKYARD_START_{store.digest(module.slots[0])}": launchers.folder}
+        start = {f"__STACKYARD_START_{store.digest(module.application)}": launchers.folder}
         environment = environment.overlaid_with(
             Environment(
                 variables=start if launchers.guard_on_import else {},
@@ -130,10 +146,10 @@ def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Mo
 
 def _launchers(module: Module, install: Install) -> Launchers:
     application, private = application_of(install), module.environment.private
+    if application.imports:
+        return Launchers(folder="", guard_on_import=True)
     search_path = module.environment.prepend.get("PATH", ())
     wrapped = [folder for folder in search_path if Path(folder).is_relative_to(module.prefix)]
-    if application.imports:
-        return Launchers(folder="", wrapped=tuple(wrapped) if private else (), guard_on_import=True)
     if application.guarded_programs:
         wrapped = [f"{module.prefix}/bin/{name}" for name in application.guarded_programs]
     elif install.route == "prefix":

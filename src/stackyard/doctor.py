@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from stackyard.errors import BadInput
 from stackyard.guard import guard_for
 from stackyard.manifest import Manifest
 from stackyard.module import Module
@@ -29,13 +28,6 @@ class Diagnosis(Record):
     @property
     def works(self) -> bool:
         return all(finding.level != "problem" for finding in self.findings)
-
-
-def root_of_this_shell() -> Root:
-    for folder in map(Path, os.environ.get("MODULEPATH", "").split(":")):
-        if folder.name in (LUA_TREE, TCL_TREE) and Root(folder.parent).current.is_symlink():
-            return Root.at(folder.parent)
-    raise BadInput("this shell uses no Stackyard site; source its init.sh, or give --root")
 
 
 def diagnose(wanted: str, root: Root) -> Diagnosis:
@@ -62,6 +54,7 @@ def diagnose(wanted: str, root: Root) -> Diagnosis:
         findings.append(Finding(level="ok", text=f"{build.name} is passed over: {unfit[0]}"))
     findings += node
     verdict = guard_for(build.needs, manifest.cluster).advice if unfit else "this node can run it"
+    verdict = verdict or "use another node"
     findings.append(Finding(level="problem" if unfit else "ok", text=verdict))
     findings += _install_findings(build, manifest)
     findings += _shell_findings(name, build, root, is_loaded=name in loaded)
@@ -85,7 +78,7 @@ def _install_findings(build: Module, manifest: Manifest) -> Iterator[Finding]:
         yield Finding(level="warning", text=f"deprecated: {build.deprecated}")
     for result in manifest.results.get(build.name, ()):
         if result.outcome == "not checked here":
-            yield Finding(level="warning", text=f"the site has not checked: {result.name}")
+            yield Finding(level="warning", text=f"the site has not checked: {result.title}")
 
 
 def _shell_findings(name: str, build: Module, root: Root, is_loaded: bool) -> Iterator[Finding]:

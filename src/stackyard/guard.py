@@ -67,4 +67,4 @@ def _advice(needs: Needs, nodes: Mapping[str, NodeType]) -> str:
         return f"Use a node of the type {' or '.join(fit)}."
     if nodes:
         return "No node type of this cluster can run it."
-    return "Use a node that has what is missing."
+    return ""

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, PositiveInt, field_validator
 
 from stackyard.fields import Line, OneOrMore, Release, version_order
 from stackyard.gpus import driver_bounds
+from stackyard.jobs.units import Megabytes
 from stackyard.yaml_input import Record, did_you_mean
 
 
@@ -90,6 +91,8 @@ class Gpu(Record):
 class NodeType(Record):
     cpu: str
     cores: PositiveInt | None = None
+    memory: Megabytes | None = None
+    count: PositiveInt | None = None
     glibc: Release | None = None
     gpu: Gpu | None = None
     request: Line = ""

@@ -14,8 +14,11 @@ def ensure_launchers(module: Module, cluster: Cluster) -> None:
         return
     with store.filling(folder):
         (folder / "guard.sh").write_text(render_guard(module, cluster))
-        # Tells an application's Python that this guard is meant for it.
-        (folder / "prefix").symlink_to(module.prefix)
+        if module.launchers.guard_on_import:
+            # The start-up hook of the application's Python reads these two.
+            (folder / "prefix").symlink_to(module.prefix)
+            private = module.environment.private.items()
+            (folder / "private").write_text("".join(f"{n}={':'.join(p)}\n" for n, p in private))
         (folder / "bin").mkdir()
         for path in map(Path, module.launchers.wrapped):
             for program in sorted(path.iterdir()) if path.is_dir() else [path]:

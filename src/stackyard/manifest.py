@@ -5,6 +5,7 @@ from typing import Literal
 from stackyard.cluster import Cluster
 from stackyard.hardware import Needs
 from stackyard.module import Environment, Module, Route
+from stackyard.spec import Spec
 from stackyard.yaml_input import Record
 
 
@@ -28,11 +29,21 @@ class Install(Record):
     python: str = ""
     interpreter: "Install | None" = None
 
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.package, self.version, variants=self.variants)
+
 
 class CheckResult(Record):
     name: str
     outcome: Literal["passed", "failed", "not checked here"]
     output: str = ""
+    # Set where the check ran in a job.
+    node_type: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} on {self.node_type}" if self.node_type else self.name
 
 
 class Manifest(Record):
@@ -41,6 +52,8 @@ class Manifest(Record):
     modules: dict[str, Module] = {}
     # Names that cannot be loaded, with the reason. Their files stay, so that shells can unload.
     unavailable: dict[str, str] = {}
+    # Those of them that are still to be installed.
+    waiting: tuple[str, ...] = ()
     results: dict[str, tuple[CheckResult, ...]] = {}
     # Spack's answer to each request, so that an unchanged entry never starts Spack.
     solved: dict[str, Install] = {}

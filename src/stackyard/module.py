@@ -15,10 +15,15 @@ class Check(Record):
     run: Text
     # Each must appear in the output. Differences in spacing do not count.
     expect: Annotated[tuple[Line, ...], OneOrMore] = ()
-    # Whether a GPU build needs its GPU for this check. With "only", other builds leave it out.
-    gpu: Literal["yes", "no", "only"] = "yes"
-    # Only builds with this variant switched on have the check.
-    variant: str = ""
+    # False where a GPU build can do this much without its GPU.
+    needs_gpu: bool = True
+    # A version and variants, such as "@2: +cuda". Other builds leave the check out.
+    when: str = ""
+
+
+class Example(Record):
+    command: Text
+    source: str = ""
 
 
 class Environment(Record):
@@ -49,7 +54,8 @@ class Launchers(Record):
     folder: str
     # Folders or single programs.
     wrapped: tuple[str, ...] = ()
-    # Python applications check when they are imported, so that pip and venv work anywhere.
+    # A locked Python application needs no scripts: its start-up hook reads the folder, and runs
+    # the guard on import, so that pip and venv work anywhere.
     guard_on_import: bool = False
 
 
@@ -61,6 +67,11 @@ class Module(Record):
     summary: str = ""
     help: str = ""
     homepage: str = ""
+    overview: str = ""
+    restrictions: str = ""
+    example: Example | None = None
+    # The locked Python packages, with their versions.
+    packages: dict[str, str] = {}
     deprecated: str = ""
     default: bool = False
     short_name: str | None = None
@@ -74,3 +85,8 @@ class Module(Record):
     compute: bool = False
     launchers: Launchers | None = None
     checks: tuple[Check, ...] = ()
+
+    @property
+    def application(self) -> str:
+        """What all versions and builds of it have in common, such as apps/tensorflow."""
+        return self.slots[0]

@@ -82,7 +82,11 @@ class Names:
         raise BadInput(f"this site has no module '{name}'{hint}")
 
     def preferred(self, name: str) -> Module:
-        return max(self.builds[self.resolve(name)], key=_preference)
+        return self.best_of(self.builds[self.resolve(name)])
+
+    @staticmethod
+    def best_of(modules: Iterable[Module]) -> Module:
+        return max(modules, key=_preference)
 
 
 def _choices(group: Iterable[Module]) -> list[Module]:

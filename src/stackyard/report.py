@@ -38,7 +38,7 @@ class Report(Record):
 
 def result_lines(results: Iterable[CheckResult]) -> Iterator[str]:
     for result in results:
-        yield f"  {result.outcome}: {result.name}"
+        yield f"  {result.outcome}: {result.title}"
         if result.output:
             yield last_lines(result.output, SHOWN_OUTPUT_LINES)
 

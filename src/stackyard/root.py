@@ -13,11 +13,13 @@ from stackyard import progress
 from stackyard.errors import BadInput
 from stackyard.fields import plain_path
 from stackyard.manifest import Manifest
+from stackyard.paths import default_root
 
 MANIFEST = "manifest.json"
 LUA_TREE = "modulefiles"
 TCL_TREE = "modulefiles-tcl"
-_LINKED = (LUA_TREE, TCL_TREE, "init.sh", "init.csh")
+DOCS = "docs"
+_LINKED = (LUA_TREE, TCL_TREE, DOCS, "init.sh", "init.csh")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class Root:
         except ValueError as error:
             raise BadInput(f"cannot use this root: {error}") from None
         return cls(absolute)
+
+    @classmethod
+    def given_or_in_use(cls, path: str | None) -> "Root":
+        if path:
+            return cls.at(path)
+        for folder in map(Path, os.environ.get("MODULEPATH", "").split(":")):
+            if folder.name in (LUA_TREE, TCL_TREE) and cls(folder.parent).current.is_symlink():
+                return cls.at(folder.parent)
+        if (fallback := cls.at(default_root())).current.is_symlink():
+            return fallback
+        raise BadInput("this shell uses no Stackyard site; source its init.sh, or give --root")
 
     @property
     def store(self) -> Path:

@@ -22,7 +22,7 @@ def main(site: str, root_path: str, folder: Path) -> None:
     for item in items:
         item.waiting_for = ""
     modules = build_catalogue(items, site_file.cluster, root).modules
-    files = render_trees(Names(modules), {}, site_file.cluster)
+    files = render_trees(Names(modules), {}, site_file.cluster, root.path)
     shutil.rmtree(folder, ignore_errors=True)
     lua = f"{LUA_TREE}/"
     write_files(folder, {n.removeprefix(lua): t for n, t in files.items() if n.startswith(lua)})

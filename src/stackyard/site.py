@@ -44,6 +44,7 @@ class Entry(Record):
     summary: Line = ""
     help: Text = ""
     homepage: Line = ""
+    restrictions: Text = ""
     deprecated: Line = ""
     env: dict[ShellVariable, Line] = {}
     paths: dict[PathVariable, Folders] = {}
@@ -88,6 +89,8 @@ class Site(Cluster):
     use_spack: bool = True
     spack_config: Folders = ()
     module_tool: Line = "auto"
+    # Left out, it is published wherever there is a scheduler.
+    publish_tool: bool | None = None
     modules: tuple[Entry, ...]
 
 

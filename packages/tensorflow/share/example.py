@@ -21,4 +21,5 @@ with tf.device(device):
 
 values = tf.Session().run(product) if has_sessions else product.numpy()
 print("TensorFlow", tf.__version__)
+print("Cores:", os.environ.get("TF_NUM_INTRAOP_THREADS", "all, as this is not a job"))
 print([[int(value) for value in row] for row in values])

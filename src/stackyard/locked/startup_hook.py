@@ -10,6 +10,7 @@ import sys
 SITE_PACKAGES = os.path.dirname(os.path.abspath(__file__))
 PREFIX = os.path.dirname(os.path.dirname(os.path.dirname(SITE_PACKAGES)))
 LIBRARY_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH")
 SAVED = "__STACKYARD_SAVED_"
 _started = []
 
@@ -19,7 +20,7 @@ def start(imports, thread_variables):
     if _started:
         return
     _started.append(True)
-    _restore_private_variables()
+    _apply_private_paths()
     if os.environ.get("STACKYARD_USER_SITE") != "1":
         _drop_user_site()
     _default_threads(LIBRARY_THREAD_VARIABLES + thread_variables)
@@ -27,14 +28,42 @@ def start(imports, thread_variables):
         sys.meta_path.insert(0, _ImportWatcher(imports))
 
 
-def _restore_private_variables():
-    """The loader has read them by now, and programs started from here must not inherit them."""
-    for name in ("LD_PRELOAD", "LD_LIBRARY_PATH"):
-        earlier = os.environ.pop(SAVED + name, None)
-        if earlier:
-            os.environ[name] = earlier
-        elif earlier is not None:
+def _module_folder():
+    """Where the loaded module keeps the site's settings for this very install, if one is loaded."""
+    for name, folder in os.environ.items():
+        link = os.path.join(folder, "prefix")
+        if (
+            name.startswith("__STACKYARD_START_")
+            and os.path.exists(link)
+            and os.path.samefile(link, PREFIX)
+        ):
+            return folder
+    return None
+
+
+def _apply_private_paths():
+    """The loader reads its variables only at start, so start again, before any user code runs.
+
+    Unlike a wrapper script, this also reaches a venv on top and the workers of a program.
+    """
+    if os.environ.pop("__STACKYARD_RESTARTED", None) == str(os.getpid()):
+        for name in LOADER_VARIABLES:
+            earlier = os.environ.pop(SAVED + name, "")
             os.environ.pop(name, None)
+            if earlier:
+                os.environ[name] = earlier
+        return
+    folder = _module_folder()
+    settings = _read(os.path.join(folder, "private")) if folder else ""
+    # A program that embeds Python cannot be started again from here.
+    if not (settings and sys.executable and os.path.samefile("/proc/self/exe", sys.executable)):
+        return
+    for name in LOADER_VARIABLES:
+        os.environ[SAVED + name] = os.environ.get(name, "")
+    for name, _, value in (line.partition("=") for line in settings.split("\n") if line):
+        os.environ[name] = ":".join(filter(None, [value, os.environ.get(name)]))
+    os.environ["__STACKYARD_RESTARTED"] = str(os.getpid())
+    os.execv(sys.executable, _read("/proc/self/cmdline").split("\0")[:-1])
 
 
 def _drop_user_site():
@@ -58,7 +87,7 @@ def _count(name):
 def _read(path):
     try:
         with open(path, "rb") as stream:
-            return stream.read().decode("ascii", "ignore")
+            return getattr(os, "fsdecode", str)(stream.read())
     except (IOError, OSError):
         return ""
 
@@ -95,15 +124,10 @@ def _default_threads(names):
 
 def _guard():
     """Prefer the loaded module's guard, which knows the site's node types and login nodes."""
-    guard = os.path.join(PREFIX, "libexec", "guard.sh")
-    for name, folder in os.environ.items():
-        if not name.startswith("__STACKYARD_START_"):
-            continue
-        if os.path.realpath(os.path.join(folder, "prefix")) == os.path.realpath(PREFIX):
-            guard = os.path.join(folder, "guard.sh")
     import subprocess
 
-    if subprocess.call(["/bin/sh", guard]):
+    folder = _module_folder() or os.path.join(PREFIX, "libexec")
+    if subprocess.call(["/bin/sh", os.path.join(folder, "guard.sh")]):
         raise SystemExit(1)
     # Workers that this process starts need not repeat a warning.
     os.environ["__STACKYARD_WARNED"] = os.uname()[1]

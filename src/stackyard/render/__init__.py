@@ -22,7 +22,8 @@ def _templates() -> jinja2.Environment:
         # Shell and Lua both use {# in their own code.
         comment_start_string="{##",
     )
-    environment.filters.update(lua=quoting.lua, tcl=quoting.tcl, sh=quoting.sh, csh=quoting.csh)
+    languages = ("lua", "tcl", "sh", "csh", "markdown", "fenced", "address")
+    environment.filters.update({name: getattr(quoting, name) for name in languages})
     environment.globals["ignore_variable"] = IGNORE_VARIABLE
     return environment
 

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from stackyard import store
 from stackyard.cluster import Cluster
 from stackyard.guard import guard_for
 from stackyard.module import Module
 from stackyard.names import Names, folder_of, parents_of
+from stackyard.pages.content import page_stem
 from stackyard.render import render
-from stackyard.root import LUA_TREE, TCL_TREE
+from stackyard.root import DOCS, LUA_TREE, TCL_TREE
 
 
 def modulefile_paths(name: str) -> tuple[str, str]:
@@ -21,10 +23,12 @@ def undo_variable(name: str) -> str:
     return f"__STACKYARD_UNDO_{store.digest(name)}"
 
 
-def render_trees(names: Names, unavailable: Mapping[str, str], cluster: Cluster) -> dict[str, str]:
+def render_trees(
+    names: Names, unavailable: Mapping[str, str], cluster: Cluster, root: Path
+) -> dict[str, str]:
     files = {}
     for name in [*names.builds, *unavailable]:
-        values = _values(name, names.builds.get(name, []), cluster)
+        values = _values(name, names.builds.get(name, []), cluster, root)
         for language, path in zip(("lua", "tcl"), modulefile_paths(name), strict=True):
             files[path] = render(f"modulefile.{language}", refusal=unavailable.get(name), **values)
 
@@ -45,7 +49,7 @@ def _modulerc(folder: str, default: str | None, hidden: Sequence[str]) -> dict[s
     }
 
 
-def _values(name: str, builds: Sequence[Module], cluster: Cluster) -> dict[str, object]:
+def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -> dict[str, object]:
     slots = sorted({slot for build in builds for slot in build.slots})
     slot_variables = [f"__STACKYARD_SLOT_{store.digest(slot)}" for slot in slots]
     guards = [guard_for(build.needs, cluster) for build in builds]
@@ -53,12 +57,19 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster) -> dict[str, 
         {"module": build, "guard": guard, "changes": _changes(build, name, slot_variables)}
         for build, guard in zip(builds, guards, strict=True)
     ]
+    help_text = ""
+    if builds:
+        page = root / DOCS / f"{page_stem(builds[0].application)}.html"
+        help_text = render("help.txt", name=name, builds=choices, page=page).strip()
     return {
         "name": name,
         "builds": choices,
-        "help": render("help.txt", name=name, builds=choices).strip() if builds else "",
+        "help": help_text,
         "undo_variable": undo_variable(name),
         "slot_variables": slot_variables,
+        "troubles_csh": any(
+            re.search("[!{}]", value) for b in builds for value in b.environment.variables.values()
+        ),
         "guarded": any(build.needs for build in builds),
         "needs_glibc": any(guard.glibc_minor for guard in guards),
         "needs_gpu": any(guard.gpu for guard in guards),

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import urllib.parse
 
 
 def lua(value: object) -> str:
@@ -29,3 +30,27 @@ def sh(value: object) -> str:
 def csh(value: object) -> str:
     """History substitution works even between single quotes."""
     return "'" + str(value).replace("'", "'\\''").replace("!", "'\\!'") + "'"
+
+
+def bash_word(value: str) -> str:
+    """On one line, because Grid Engine takes any line that starts with #$ for an option."""
+    if re.search(r"[\r\n]", value):
+        escaped = re.sub(r"[\\']", r"\\\g<0>", value)
+        return "$'" + escaped.replace("\n", "\\n").replace("\r", "\\r") + "'"
+    return sh(value)
+
+
+def markdown(value: object) -> str:
+    """As numeric entities, which every Markdown dialect reads the same, on one line."""
+    special = r"[\\`*_{}\[\]<>#|&!~$]|^[-+=:%]|(?<=^\d)[.)]|(?<=^\d\d)[.)]"
+    lines = [line.strip() for line in str(value).split("\n")]
+    return "<br>".join(re.sub(special, lambda match: f"&#{ord(match[0])};", line) for line in lines)
+
+
+def fenced(value: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", value))])
+    return f"{fence}\n{value}\n{fence}"
+
+
+def address(value: str) -> str:
+    return urllib.parse.quote(value, safe=":/?#&=%+@,;")

@@ -12,6 +12,7 @@ from stackyard.locked.download import file_sha256
 from stackyard.locked.install import ensure_installed, store_prefix
 from stackyard.manifest import Install
 from stackyard.root import Root
+from stackyard.routes.build_node import BuildNode
 from stackyard.routes.locked import locked_install
 from stackyard.routes.prefix import prefix_install
 from stackyard.routes.spack import SpackEnvironment, request_key
@@ -148,7 +149,13 @@ class Router:
         if specs and (missing := [scope for scope in scopes if not scope.is_dir()]):
             where = self.site_file.document.where(("spack_config",))
             raise BadInput(f"{where}: {missing[0]} is not a folder of Spack settings")
-        keys = {i: request_key(spec, Spec.parse(spec).name, scopes) for i, spec in specs.items()}
+        cluster, node = self.site_file.cluster, None
+        if node_type := cluster.jobs.build_node_type:
+            node = BuildNode(cluster, node_type, self.root.logs / "build")
+        target = node.target if node else ""
+        keys = {
+            i: request_key(spec, Spec.parse(spec).name, scopes, target) for i, spec in specs.items()
+        }
         installs = {
             index: self.solved[key]
             for index, key in keys.items()
@@ -162,7 +169,9 @@ class Router:
                 if index not in installs and bool(builds_of(Spec.parse(spec).name)) == locked
             }
             if group and self.spack:
-                environment = SpackEnvironment(self.spack, [*dict.fromkeys(group.values())], scopes)
+                environment = SpackEnvironment(
+                    self.spack, [*dict.fromkeys(group.values())], scopes, None if locked else node
+                )
                 try:
                     answers = environment.solve(fresh=locked)
                 except BadInput as error:

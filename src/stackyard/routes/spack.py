@@ -21,6 +21,7 @@ from stackyard.hardware import GpuNeeds, Needs, target_features
 from stackyard.manifest import Install
 from stackyard.module import Environment
 from stackyard.paths import COLLECTION, PACKAGE, RECIPES
+from stackyard.routes.build_node import BuildNode
 
 _MILESTONE = re.compile(r"\[\+\]|==> (Installing|Extracting|\S+: Executing phase)")
 
@@ -38,26 +39,31 @@ def _recipe_digest(package: str) -> str:
     return store.digest(*(path.read_bytes() for path in files if path.suffix != ".pyc"))
 
 
-def request_key(spec: str, package: str, scopes: Sequence[Path]) -> str:
+def request_key(spec: str, package: str, scopes: Sequence[Path], target: str) -> str:
     """Spack is asked again only when the spec, our recipe or the site's own scopes change."""
     settings = [path.read_bytes() for scope in scopes for path in sorted(scope.glob("*.yaml"))]
-    return f"{spec} {store.digest(_recipe_digest(package), *settings)}"
+    return f"{spec} {store.digest(_recipe_digest(package), target, *settings)}"
 
 
 class SpackEnvironment:
     """Solves some specs, each on its own, and installs those that are wanted."""
 
-    def __init__(self, spack: str, specs: Sequence[str], scopes: Sequence[Path]) -> None:
-        self._spack, self._specs = spack, list(specs)
+    def __init__(
+        self, spack: str, specs: Sequence[str], scopes: Sequence[Path], node: BuildNode | None
+    ) -> None:
+        self._spack, self._specs, self._node = spack, list(specs), node
         self._scratch = tempfile.TemporaryDirectory(prefix="stackyard-spack-")
         self._folder = Path(self._scratch.name)
-        settings = {
+        settings: dict[str, Any] = {
             "specs": self._specs,
             "include": list(map(str, scopes)),
             "repos": {"stackyard": str(COLLECTION)},
             "view": False,
             "concretizer": {"unify": False},
         }
+        if node:
+            settings["packages"] = {"all": {"target": [node.target]}}
+            settings["concretizer"]["targets"] = {"host_compatible": False}
         (self._folder / "spack.yaml").write_text(yaml.safe_dump({"spack": settings}))
 
     def solve(self, fresh: bool) -> dict[str, Install]:
@@ -70,8 +76,13 @@ class SpackEnvironment:
         roots = json.loads((self._folder / "spack.lock").read_text())["roots"]
         hashes = [f"/{r['hash']}" for s, r in zip(self._specs, roots, strict=True) if s in specs]
         with progress.step(f"Installing {', '.join(specs)} with Spack"):
-            failure = WorkFailed("Spack could not install everything; fix this and deploy again")
-            self._run(["install", *dict.fromkeys(hashes)], failure)
+            if self._node:
+                self._node.install(self._spack, self._folder, hashes)
+            else:
+                failure = WorkFailed(
+                    "Spack could not install everything; fix this and deploy again"
+                )
+                self._run(["install", *hashes], failure)
         return self._describe()
 
     def _describe(self) -> dict[str, Install]:

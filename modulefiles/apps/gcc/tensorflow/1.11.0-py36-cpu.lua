@@ -1,0 +1,111 @@
+-- apps/gcc/tensorflow/1.11.0-py36-cpu, written by Stackyard. To change it, edit the site file and deploy.
+whatis("Version: 1.11.0")
+whatis("Description: TensorFlow, a library for numerical computation and machine learning")
+help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\napps/gcc/tensorflow/1.11.0-py36-cpu\n  Needs: a CPU with avx\n  Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell\n  Loads: apps/binapps/python/3.6.15, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+
+local name = "apps/gcc/tensorflow/1.11.0-py36-cpu"
+local undo_variable = "__STACKYARD_UNDO_a3fbaef94ee8"
+local builds = {
+  {
+    cpu = {"avx"},
+    advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
+    changes = {
+      {"load", "apps/binapps/python/3.6.15", ""},
+      {"load", "compilers/gcc/system", ""},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-cb9afc0ea147"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-d67fb297ee21"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-cb9afc0ea147/bin"},
+      {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
+      {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
+    },
+  },
+}
+
+-- Lmod keeps an earlier value in base64, and damages it by tidying its slashes as a path.
+-- Encoded byte by byte, the value has no slash that could be tidied away.
+local function push(variable, value)
+  local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
+  if mode() == "load" and earlier and not os.getenv(stack) then
+    posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
+  end
+  pushenv(variable, value)
+end
+
+-- While unloading, Lmod reverses each of these.
+local actions = {
+  set = push, prepend = prepend_path, append = append_path, mark = setenv,
+  load = function(other) depends_on(other) end,
+}
+
+-- This file may have changed since the load, so follow the record that the load left.
+local record = os.getenv(undo_variable)
+if record and (mode() == "unload" or mode() == "dependencyCk") then
+  for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
+    value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
+    actions[action](subject, value)
+  end
+  setenv(undo_variable, record)
+  return
+end
+
+local build = builds[#builds]
+
+local function read(path, size)
+  local file = io.open(path, "rb")
+  local text = file and file:read(size or "*a")
+  if file then file:close() end
+  return text or ""
+end
+
+-- What keeps a build off this node, and what merely deserves a warning.
+local function examine(needs)
+  local problems, missing, warning = {}, {}, nil
+  local cpuinfo = "\n" .. read("/proc/cpuinfo", 8192)
+  local flags = cpuinfo:match("\nflags%s*:([^\n]*)") or cpuinfo:match("\nFeatures%s*:([^\n]*)")
+  for _, flag in ipairs(needs.cpu) do
+    if not ((flags or "") .. " "):find(" " .. flag .. " ", 1, true) then table.insert(missing, flag) end
+  end
+  if #missing > 0 then table.insert(problems, "the CPU lacks " .. table.concat(missing, ", ")) end
+  return table.concat(problems, "; "), warning
+end
+
+local problems, warning
+if mode() == "load" or mode() == "show" then
+  for _, candidate in ipairs(builds) do
+    build, problems, warning = candidate, examine(candidate)
+    if problems == "" then break end
+  end
+end
+if mode() == "load" and os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1" then
+  if warning then LmodMessage("Warning from " .. name .. ": " .. warning) end
+  if problems ~= "" then
+    local host, on_login_node = read("/proc/sys/kernel/hostname"):match("%S*"), false
+    for _, pattern in ipairs({"^login.*$"}) do
+      on_login_node = on_login_node or host:match(pattern) or host:match("[^.]*"):match(pattern)
+    end
+    -- People load on a login node and carry the environment into a job.
+    local report = on_login_node and LmodMessage or LmodError
+    local verdict = on_login_node and " is loaded for jobs, but cannot run on " or " cannot run on "
+    report(name .. verdict .. host .. ": " .. problems .. ".\n" .. build.advice)
+  end
+end
+
+if mode() == "load" then
+  if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
+  for _, slot in ipairs({"__STACKYARD_SLOT_0f20e3090adf", "__STACKYARD_SLOT_4b7f63a354bd"}) do
+    local holder = os.getenv(slot)
+    if holder and holder ~= name and isloaded(holder) then
+      LmodMessage("Replacing " .. holder .. " with " .. name)
+      unload(holder)
+    end
+  end
+end
+
+local done = {}
+for _, change in ipairs(build.changes) do
+  actions[change[1]](change[2], change[3])
+  local value = change[1] == "set" and "" or change[3]
+  value = value:gsub("[^%w/:._-]", function(char) return ("%%%02x"):format(char:byte()) end)
+  done[#done + 1] = change[1] .. "=" .. change[2] .. "=" .. value
+end
+if mode() == "load" then setenv(undo_variable, table.concat(done, ",")) end

@@ -1,0 +1,69 @@
+-- apps/tensorflow/0.8.0, written by Stackyard. To change it, edit the site file and deploy.
+whatis("Version: 0.8.0")
+whatis("Description: TensorFlow, a library for numerical computation and machine learning")
+help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\nThis name gives the first of these builds that the node can run.\napps/gcc/tensorflow/0.8.0-py34-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/3.4.5, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+
+local name = "apps/tensorflow/0.8.0"
+local undo_variable = "__STACKYARD_UNDO_8f1ce0ac52ae"
+local builds = {
+  {
+    changes = {
+      {"load", "apps/binapps/python/3.4.5", ""},
+      {"load", "compilers/gcc/system", ""},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-5d948a97ad45"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-3c338e5bf72b"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-5d948a97ad45/bin"},
+      {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/tensorflow/0.8.0"},
+      {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/tensorflow/0.8.0"},
+    },
+  },
+}
+
+-- Lmod keeps an earlier value in base64, and damages it by tidying its slashes as a path.
+-- Encoded byte by byte, the value has no slash that could be tidied away.
+local function push(variable, value)
+  local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
+  if mode() == "load" and earlier and not os.getenv(stack) then
+    posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
+  end
+  pushenv(variable, value)
+end
+
+-- While unloading, Lmod reverses each of these.
+local actions = {
+  set = push, prepend = prepend_path, append = append_path, mark = setenv,
+  load = function(other) depends_on(other) end,
+}
+
+-- This file may have changed since the load, so follow the record that the load left.
+local record = os.getenv(undo_variable)
+if record and (mode() == "unload" or mode() == "dependencyCk") then
+  for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
+    value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
+    actions[action](subject, value)
+  end
+  setenv(undo_variable, record)
+  return
+end
+
+local build = builds[#builds]
+
+if mode() == "load" then
+  if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
+  for _, slot in ipairs({"__STACKYARD_SLOT_0f20e3090adf", "__STACKYARD_SLOT_4b7f63a354bd"}) do
+    local holder = os.getenv(slot)
+    if holder and holder ~= name and isloaded(holder) then
+      LmodMessage("Replacing " .. holder .. " with " .. name)
+      unload(holder)
+    end
+  end
+end
+
+local done = {}
+for _, change in ipairs(build.changes) do
+  actions[change[1]](change[2], change[3])
+  local value = change[1] == "set" and "" or change[3]
+  value = value:gsub("[^%w/:._-]", function(char) return ("%%%02x"):format(char:byte()) end)
+  done[#done + 1] = change[1] .. "=" .. change[2] .. "=" .. value
+end
+if mode() == "load" then setenv(undo_variable, table.concat(done, ",")) end

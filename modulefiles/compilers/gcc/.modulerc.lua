@@ -1,0 +1,2 @@
+-- Written by Stackyard.
+module_version("compilers/gcc/system", "default")

@@ -1,0 +1,62 @@
+-- libs/cudnn/7.0.3, written by Stackyard. To change it, edit the site file and deploy.
+whatis("Version: 7.0.3")
+help("libs/cudnn/7.0.3\n  Needs: nothing special\n\nExamples and job scripts: /opt/apps/docs/libs_cudnn.html")
+
+local name = "libs/cudnn/7.0.3"
+local undo_variable = "__STACKYARD_UNDO_eb533cf69412"
+local builds = {
+  {
+    changes = {
+      {"mark", "__STACKYARD_SLOT_df052e80347e", "libs/cudnn/7.0.3"},
+    },
+  },
+}
+
+-- Lmod keeps an earlier value in base64, and damages it by tidying its slashes as a path.
+-- Encoded byte by byte, the value has no slash that could be tidied away.
+local function push(variable, value)
+  local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
+  if mode() == "load" and earlier and not os.getenv(stack) then
+    posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
+  end
+  pushenv(variable, value)
+end
+
+-- While unloading, Lmod reverses each of these.
+local actions = {
+  set = push, prepend = prepend_path, append = append_path, mark = setenv,
+  load = function(other) depends_on(other) end,
+}
+
+-- This file may have changed since the load, so follow the record that the load left.
+local record = os.getenv(undo_variable)
+if record and (mode() == "unload" or mode() == "dependencyCk") then
+  for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
+    value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
+    actions[action](subject, value)
+  end
+  setenv(undo_variable, record)
+  return
+end
+
+local build = builds[#builds]
+
+if mode() == "load" then
+  if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
+  for _, slot in ipairs({"__STACKYARD_SLOT_df052e80347e"}) do
+    local holder = os.getenv(slot)
+    if holder and holder ~= name and isloaded(holder) then
+      LmodMessage("Replacing " .. holder .. " with " .. name)
+      unload(holder)
+    end
+  end
+end
+
+local done = {}
+for _, change in ipairs(build.changes) do
+  actions[change[1]](change[2], change[3])
+  local value = change[1] == "set" and "" or change[3]
+  value = value:gsub("[^%w/:._-]", function(char) return ("%%%02x"):format(char:byte()) end)
+  done[#done + 1] = change[1] .. "=" .. change[2] .. "=" .. value
+end
+if mode() == "load" then setenv(undo_variable, table.concat(done, ",")) end

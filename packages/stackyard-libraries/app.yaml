@@ -1,0 +1,9 @@
+# Not a recipe: the Python behind the tools/stackyard module, which any user of a site can run.
+format: 1
+summary: The libraries that Stackyard's user commands need
+module: libs/stackyard-libraries/{version}
+builds:
+  - version: "1"
+    python: "3.12"
+    machines: [x86_64, aarch64]
+    requires: [archspec, click, jinja2, pydantic, pyyaml, rich]

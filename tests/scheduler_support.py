@@ -1,0 +1,93 @@
+"""Debian's Slurm and Grid Engine, each in namespaces of its own with only loopback."""
+
+import os
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from support import CHECKOUT, require, run
+
+DAEMONS = {"slurm": "/usr/sbin/slurmctld", "sge": "/usr/sbin/sge_qmaster"}
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.3)
+
+
+@dataclass
+class Scheduler:
+    name: str
+    holder: int
+
+    @property
+    def wrapper(self):
+        spaces = [
+            f"--{kind}=/proc/{self.holder}/ns/{file}"
+            for kind, file in [
+                ("net", "net"),
+                ("uts", "uts"),
+                ("mount", "mnt"),
+                ("pid", "pid_for_children"),
+            ]
+        ]
+        return ["nsenter", *spaces]
+
+    def request(self, feature):
+        return f"-l {feature}" if self.name == "sge" else f"--constraint={feature}"
+
+    def settings(self, *node_types, **jobs):
+        cpus = {"a100": {"cpu": "haswell", "gpu": {"arch": 80}}}
+        nodes = {
+            name: cpus.get(name, {"cpu": name}) | {"cores": 24, "request": self.request(name)}
+            for name in node_types
+        }
+        jobs = {"parallel_environment": "smp.pe", **jobs}
+        return {"scheduler": self.name, "nodes": nodes, "jobs": jobs, "publish_tool": False}
+
+    @contextmanager
+    def imitating(self, node, scratch):
+        run([*self.wrapper, "sh", "-ec", node.mounts(scratch)])
+        try:
+            yield
+        finally:
+            run([*self.wrapper, "umount", "/proc/cpuinfo", "/proc/driver"])
+
+    def queue(self):
+        command = ["qstat"] if self.name == "sge" else ["squeue", "--noheader"]
+        return run([*self.wrapper, *command]).out
+
+    def run_job(self, script, folder, env=None):
+        """Submits as a user would, and returns the exit status and all that the job printed."""
+        folder.mkdir()
+        (folder / "job.sh").write_text(script)
+        submit = "qsub -V -sync y" if self.name == "sge" else "sbatch --wait"
+        command = [*self.wrapper, "sh", "-c", f'cd "$0" && {submit} job.sh', folder]
+        result = run(command, env=env or {"PATH": "/usr/bin:/bin"}, status=None, timeout=300)
+        outputs = [path for path in sorted(folder.iterdir()) if path.name != "job.sh"]
+        assert outputs, result.text
+        return result.status, "".join(path.read_text() for path in outputs)
+
+
+@contextmanager
+def running(name, folder):
+    if not Path(DAEMONS[name]).exists() or os.geteuid():
+        pytest.skip(f"starting {name} needs root and Debian's packages; .ci/run installs them")
+    require("ip")
+    spaces = ["--net", "--mount", "--uts", "--pid", "--kill-child", "--mount-proc"]
+    command = ["unshare", *spaces, "bash", CHECKOUT / f"tests/schedulers/{name}.sh", folder]
+    environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+    with (
+        (folder / "start.log").open("w") as log,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment
+        ) as holder,
+    ):
+        wait_until(lambda: (folder / "ready").exists() or holder.poll() is not None)
+        assert holder.poll() is None, (folder / "start.log").read_text()
+        yield Scheduler(name, holder.pid)

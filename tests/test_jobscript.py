@@ -1,0 +1,131 @@
+"""What a job asks for. tests/test_schedulers.py runs such scripts."""
+
+import pytest
+from support import User, stackyard, vendor, write_site
+
+NODES = {
+    "westmere": {"cpu": "westmere", "cores": 12},
+    "ivybridge": {"cpu": "ivybridge", "cores": 16, "memory": "64G", "count": 8},
+    "haswell": {"cpu": "haswell", "cores": 24, "memory": "128G", "count": 4},
+    "k20": {"cpu": "sandybridge", "cores": 12, "gpu": {"arch": 35}},
+    "a100": {"cpu": "haswell", "cores": 16, "gpu": {"arch": 80, "count": 4}},
+}
+REQUESTS = {"sge": "-l {}", "slurm": "--constraint={}"}
+
+
+@pytest.fixture(scope="module")
+def roots(tmp_path_factory, lmod):
+    made = {}
+    for scheduler, request in REQUESTS.items():
+        folder = tmp_path_factory.mktemp(scheduler)
+        modules = [
+            vendor(folder, "apps/plain/1"),
+            vendor(folder, "apps/cpu/sim/1", needs={"cpu": "avx"}),
+            vendor(folder, "apps/cuda/sim/1", needs={"gpu": {"arch": 80}}),
+            vendor(folder, "apps/future/1", needs={"cpu": "avx512f"}),
+        ]
+        nodes = {name: node | {"request": request.format(name)} for name, node in NODES.items()}
+        jobs = {
+            "parallel_environment": "smp.pe",
+            "multi_node_environment": "mpi.pe",
+            "max_time": "7d",
+            "account": "shared",
+        }
+        settings = {"nodes": nodes, "jobs": jobs, "publish_tool": False, "module_tool": str(lmod)}
+        made[scheduler] = folder / "root"
+        stackyard(
+            "deploy",
+            write_site(folder, modules, scheduler=scheduler, **settings),
+            "--root",
+            made[scheduler],
+        )
+    return made
+
+
+def jobscript(root, arguments, status=0):
+    return stackyard("jobscript", *arguments.split(), "--root", root, "--", "sim", status=status)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "arguments", "lines"),
+    [
+        (
+            "sge",
+            "apps/sim",
+            ["#$ -l ivybridge", "#$ -A shared", "module load apps/cpu/sim/1 || exit 1"],
+        ),
+        (
+            "sge",
+            "apps/sim --cores 24 --memory 48G",
+            ["#$ -pe smp.pe 24", "#$ -l haswell", "#$ -l h_vmem=2G"],
+        ),
+        (
+            "sge",
+            "apps/sim --cores 8 --nodes 2 --time 1d2h",
+            ["#$ -pe mpi.pe 16", "#$ -l h_rt=26:00:00"],
+        ),
+        ("sge", "apps/cuda/sim", ["#$ -l a100", "#$ -l gpu=1"]),
+        ("sge", "apps/plain --node-type westmere --name 3d", ["#$ -l westmere", "#$ -N job-3d"]),
+        ("slurm", "apps/sim", ["#SBATCH --constraint='ivybridge|haswell'"]),
+        (
+            "slurm",
+            "apps/sim --memory 100G --account mine",
+            ["#SBATCH --constraint=haswell", "#SBATCH --mem=100G", "#SBATCH --account=mine"],
+        ),
+        (
+            "slurm",
+            "apps/sim --gpus 2",
+            [
+                "#SBATCH --gres=gpu:2",
+                "#SBATCH --constraint=a100",
+                "module load apps/cuda/sim/1 || exit 1",
+            ],
+        ),
+        (
+            "slurm",
+            "apps/sim --nodes 6 --cores 4",
+            ["#SBATCH --constraint=ivybridge", "srun --cpus-per-task=4 sim"],
+        ),
+    ],
+)
+def test_request(roots, scheduler, arguments, lines):
+    assert set(lines) <= set(jobscript(roots[scheduler], arguments).out.splitlines())
+
+
+def test_build_that_runs_anywhere_asks_for_no_node_type(roots):
+    assert "--constraint" not in jobscript(roots["slurm"], "apps/plain").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("apps/sim --cores 25", "at most 24 cores"),
+        ("apps/sim --gpus 1 --cores 24", "at most 16 cores"),
+        ("apps/sim --gpus 5", "at most 4 GPUs"),
+        ("apps/sim --memory 1T", "at most 128G of memory"),
+        ("apps/sim --nodes 9", "the limit for one node type is 8"),
+        ("apps/sim --time 8d", "at most 168:00:00"),
+        ("apps/sim --time 90", "write 90m"),
+        ("apps/cpu/sim --gpus 1", "is a CPU build, and can use 0 GPUs; use apps/cuda/sim/1"),
+        ("apps/sim --node-type westmere", "westmere lacks avx"),
+        ("apps/future", "haswell lacks avx512f"),
+        ("apps/sim --account a;b", "only letters, digits"),
+        ("apps/smi", "did you mean 'apps/sim'?"),
+    ],
+)
+def test_impossible_request_names_the_limit(roots, arguments, message):
+    result = jobscript(roots["sge"], arguments, status=2)
+    assert (message in result.err, result.out) == (True, "")
+
+
+def test_site_without_a_scheduler(deploy, tmp_path):
+    deploy([vendor(tmp_path, "apps/a/1")])
+    assert "has no scheduler" in jobscript(deploy.root, "apps/a", status=2).err
+
+
+def test_any_user_has_it_as_a_module(csf, tmp_path):
+    user = User(csf, tmp_path / "home", env={"PYTHONHOME": "/nowhere"})
+    user.run("module load tools/stackyard")
+    script = user.run("stackyard jobscript apps/tensorflow/1.11.0 --cores 16 -- python a.py").out
+    assert {"#$ -pe smp.pe 16", "#$ -l ivybridge", "python a.py"} <= set(script.splitlines())
+    assert "PYTHONHOME is set" in user.run("stackyard doctor apps/tensorflow", status=1).out

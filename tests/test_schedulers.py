@@ -1,0 +1,168 @@
+"""Job scripts and checks under real Slurm and Grid Engine."""
+
+import html
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from scheduler_support import running, wait_until
+from spack_support import Spack
+from support import PRODUCT, Node, User, share_installs, stackyard, vendor, write_site
+
+IN_A_JOB = 'test -n "${JOB_ID-}${SLURM_JOB_ID-}"'
+
+
+@pytest.fixture(scope="module", params=["slurm", "sge"])
+def scheduler(request, tmp_path_factory):
+    with running(request.param, tmp_path_factory.mktemp(request.param)) as started:
+        yield started
+
+
+@pytest.fixture
+def on_cluster(scheduler, tmp_path, lmod):
+    """The arguments that deploy some entries from inside the scheduler's namespaces."""
+
+    def arguments(modules, *node_types, **jobs):
+        settings = scheduler.settings(*node_types, **jobs)
+        site = write_site(tmp_path, modules, module_tool=str(lmod), **settings)
+        return ["deploy", site, "--root", tmp_path / "root", "--on-cluster"]
+
+    return arguments
+
+
+@pytest.fixture(scope="module")
+def tensorflow_root(scheduler, csf, tmp_path_factory, lmod):
+    folder = tmp_path_factory.mktemp("pages")
+    settings = scheduler.settings("westmere", "haswell") | {"module_tool": str(lmod)}
+    modules = [{"spec": "tensorflow@1.11.0"}, {"spec": "tensorflow@1.2.1 python=2.7"}]
+    site = write_site(folder, modules, login_nodes="login*", **settings)
+    stackyard("deploy", site, "--root", share_installs(csf, folder / "root"))
+    return folder / "root"
+
+
+def script_on_page(root, caption):
+    page = (root / "docs/apps_tensorflow.html").read_text()
+    return html.unescape(re.search(f"<figcaption>{caption}.*?<code>(.*?)</code>", page, re.S)[1])
+
+
+@pytest.mark.parametrize(("caption", "cores"), [("Serial job", 1), ("Parallel job", 4)])
+def test_the_pages_scripts_run(scheduler, tensorflow_root, tmp_path, caption, cores):
+    """`module` is undefined in these jobs, and the site has nodes without AVX."""
+    script = script_on_page(tensorflow_root, caption)
+    assert f" {scheduler.request('haswell')}\n" in script
+    status, output = scheduler.run_job(script, tmp_path / "job")
+    assert status == 0, output
+    assert f"TensorFlow 1.11.0\nCores: {cores}\n{PRODUCT}" in output
+
+
+def test_job_loads_again_whatever_the_login_shell_had(scheduler, tensorflow_root, tmp_path):
+    user = User(tensorflow_root, tmp_path / "home", node=Node(host="login1"))
+    user.run("module load apps/gcc/tensorflow/1.2.1-py27-cpu")
+    script = script_on_page(tensorflow_root, "Serial job")
+    status, output = scheduler.run_job(script, tmp_path / "job", user.env)
+    assert (status, "TensorFlow 1.11.0" in output) == (0, True), output
+
+
+def test_awkward_command_survives_and_a_failed_load_stops_the_job(scheduler, deploy, tmp_path):
+    settings = scheduler.settings("haswell")
+    deploy([vendor(tmp_path, "apps/show/1", 'printf "<%s>" "$@"')], **settings)
+    words = ["two  words", "it's", '"$HOME"', "`id`", "张", "a\n#$ -l nonsense\n#SBATCH -x\\", ""]
+    options = [
+        "--root",
+        deploy.root,
+        "--cores",
+        "2",
+        "--time",
+        "5m",
+        "--memory",
+        "2G",
+        "--account",
+        "p1",
+    ]
+    script = stackyard("jobscript", "apps/show", *options, "--", "show", *words).out
+    status, output = scheduler.run_job(script, tmp_path / "first")
+    assert status == 0
+    assert "".join(f"<{word}>" for word in words) in output
+
+    deploy([vendor(tmp_path, "apps/other/1")], **settings)
+    status, output = scheduler.run_job(script + "echo carried on\n", tmp_path / "second")
+    assert (status, "withdrawn" in output, "carried on" in output) == (1, True, False)
+
+
+def test_each_node_type_checks_in_one_job(scheduler, on_cluster, tmp_path):
+    check = f"{IN_A_JOB}; echo ${{JOB_ID-$SLURM_JOB_ID}}"
+    modules = [vendor(tmp_path, f"apps/{name}/1", check=check) for name in "ab"]
+    modules.append(vendor(tmp_path, "apps/gpu/1", check=check, needs={"gpu": True}))
+    arguments = on_cluster(modules, "haswell", "a100")
+    # The cluster's node shows a GPU to its jobs.
+    stackyard_in = {"wrapper": scheduler.wrapper}
+    with scheduler.imitating(Node(gpu="NVIDIA A100-PCIE-40GB"), tmp_path):
+        report = stackyard(*arguments, "--json", **stackyard_in).json
+    last = [row["checks"][-1] for row in report["modules"]]
+    assert [(c["node_type"], c["outcome"]) for c in last] == [("haswell", "passed")] * 2 + [
+        ("a100", "passed")
+    ]
+    assert last[0]["output"] == last[1]["output"] != last[2]["output"]
+    assert "No change" in stackyard(*arguments, **stackyard_in).out
+
+    verify = ["verify", "--root", tmp_path / "root", "--only", "apps/a"]
+    assert "passed: site check on haswell" in stackyard(*verify, "--on-cluster", **stackyard_in).out
+    assert "failed: site check" in stackyard(*verify, status=1).out
+
+
+def test_check_that_fails_in_a_job_blocks_and_shows_its_log(scheduler, on_cluster, tmp_path):
+    entry = vendor(
+        tmp_path, "apps/a/1", check=f"if {IN_A_JOB}; then echo no licence here; exit 9; fi"
+    )
+    report = stackyard(*on_cluster([entry], "haswell"), wrapper=scheduler.wrapper, status=1).err
+    assert "site check on haswell failed" in report
+    assert "no licence here" in report
+    assert not (tmp_path / "root/current").exists()
+
+
+def test_rejected_job_blocks_with_the_schedulers_words(scheduler, on_cluster, tmp_path):
+    arguments = on_cluster([vendor(tmp_path, "apps/a/1")], "skylake")
+    report = stackyard(*arguments, wrapper=scheduler.wrapper, status=1).err
+    assert "the job was rejected" in report
+    assert re.search("Invalid feature|unknown resource", report)
+
+
+@pytest.mark.parametrize(("policy", "status"), [("fail", 1), ("skip", 0)])
+def test_long_queued_job_is_cancelled(scheduler, on_cluster, tmp_path, policy, status):
+    modules = [vendor(tmp_path, "apps/a/1")]
+    arguments = on_cluster(modules, "ivybridge", queue_limit="2s", on_queue_limit=policy)
+    result = stackyard(*arguments, wrapper=scheduler.wrapper, status=status)
+    assert "still queued after 00:00:02" in result.text
+    assert (tmp_path / "root/current").exists() == (policy == "skip")
+    wait_until(lambda: not scheduler.queue(), 30)
+
+
+def test_ctrl_c_cancels_our_jobs(scheduler, on_cluster, tmp_path):
+    entry = vendor(tmp_path, "apps/a/1", check=f"touch {tmp_path}/started; sleep 600")
+    command = [*scheduler.wrapper, sys.executable, "-m", "stackyard"]
+    command += on_cluster([entry], "haswell", "ivybridge")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as nsenter:
+        wait_until((tmp_path / "started").exists)
+        child = Path(f"/proc/{nsenter.pid}/task/{nsenter.pid}/children").read_text()
+        os.kill(int(child), signal.SIGINT)
+        report = nsenter.communicate(timeout=60)[1]
+    assert (report.count("Cancelled job"), "Traceback" in report) == (2, False)
+    wait_until(lambda: not scheduler.queue(), 60)
+    assert not (tmp_path / "root/current").exists()
+
+
+def test_spack_builds_on_a_compute_node(scheduler, spack, offline_six, lmod, tmp_path):
+    store = Spack(spack.program, tmp_path / "spack")
+    settings = scheduler.settings("haswell", build_node_type="haswell")
+    settings |= {"use_spack": True, "spack_config": str(offline_six), "module_tool": str(lmod)}
+    site = write_site(
+        tmp_path, [{"spec": "py-six@1.17.0", "check": "python -c 'import six'"}], **settings
+    )
+    arguments = ["deploy", site, "--root", tmp_path / "root", "--json"]
+    result = stackyard(*arguments, wrapper=scheduler.wrapper, env=store.settings)
+    assert "/linux-haswell/py-six" in result.json["modules"][0]["prefix"]
+    assert "py-six-1.17.0" in (tmp_path / "root/logs/build/job.log").read_text()

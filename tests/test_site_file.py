@@ -1,0 +1,115 @@
+"""Mistakes in a site file, and the forms in which people save one."""
+
+import pytest
+from support import CHECKOUT, stackyard
+
+from stackyard.application import select_build
+from stackyard.errors import BadInput
+from stackyard.site import SiteFile
+from stackyard.spec import Spec
+
+HELLO = "modules:\n  - name: apps/hello/1.0\n    prefix: /usr\n"
+BOMB = "a: &a [x, x]\n" + "".join(
+    f"{'a' * (n + 1)}: &{'a' * (n + 1)} [*{'a' * n}, *{'a' * n}]\n" for n in range(1, 30)
+)
+
+
+def plan(tmp_path, text, status):
+    (tmp_path / "site.yaml").write_text(text)
+    result = stackyard(
+        "plan", tmp_path / "site.yaml", "--no-spack", "--root", tmp_path / "root", status=status
+    )
+    assert not (tmp_path / "root").exists()
+    return result.err.replace(f"{tmp_path}/", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "site.yaml:1: the key 'modules' is required"),
+        ("- a\n", "expected `key: value` pairs"),
+        ("modules: [\n", "site.yaml:2: not valid YAML"),
+        ("modules:\n\t- spec: a\n", "site.yaml:2: indent with spaces"),
+        ("format: 2\nmodules: []\n", "reads format 1"),
+        (
+            HELLO + "    sumary: x\n",
+            "site.yaml:4: modules: unknown key 'sumary'; did you mean 'summary'?",
+        ),
+        (HELLO + "    prefix: /opt\n", "site.yaml:4: the key 'prefix' is already set on line 3"),
+        (
+            HELLO + '    env: {A: "x\\nrm y"}\n',
+            "site.yaml:4: modules.env.A: a newline is not allowed",
+        ),
+        (HELLO + "    env: {A: {prefix}}\n", "put quotes around"),
+        (HELLO + "    env: {A B: x}\n", "'A B' is not a variable name"),
+        (HELLO + "    env: {PYTHONPATH: x}\n", "use `private_paths`"),
+        (HELLO + "    needs: {cpu: [avxx]}\n", "did you mean 'avx'?"),
+        (HELLO + "    spec: zlib\n", "exactly one of `spec`"),
+        (HELLO + "    loads: apps/helo\n", "no module 'apps/helo'; did you mean 'apps/hello'?"),
+        (HELLO + "    loads: apps/hello/1.0\n", "modules load each other"),
+        (HELLO + HELLO[9:], "apps/hello/1.0 is also the name of the entry at site.yaml:2"),
+        (HELLO + HELLO[9:].replace("1.0", "1.0/a"), "would lie inside the module apps/hello/1.0"),
+        (HELLO.replace("apps/", "../"), "is not a module name"),
+        (HELLO.replace("/usr", "/no/such"), "site.yaml:2: the prefix /no/such is not a folder"),
+        (HELLO + "nodes: {a: {cpu: Haswel}}\n", "did you mean 'haswell'?"),
+        (
+            "modules:\n  - spec: tensorflow@9\n",
+            "site.yaml:2: tensorflow has no version 9. Choose from 2.",
+        ),
+        (
+            "modules:\n  - spec: tensorflow@1.11.0 python=2.7\n",
+            "Choose from: tensorflow@1.11.0 ~cuda",
+        ),
+        ("modules:\n  - spec: tensorflow+cuda~cuda\n", "gives 'cuda' two values"),
+        ("modules:\n  - spec: tensorflw\n", "did you mean 'tensorflow'?"),
+        ("modules:\n  - spec: zlib\n", "Put `spack` on PATH or set SPACK_ROOT"),
+        pytest.param("modules: " + "[" * 50 + "]" * 50, "nested deeper than the limit", id="deep"),
+        pytest.param(BOMB, "more than the limit", id="bomb"),
+    ],
+)
+def test_mistake_is_named_with_its_line(tmp_path, text, message):
+    assert message in plan(tmp_path, text, status=2)
+
+
+def test_all_mistakes_are_reported_at_once(tmp_path):
+    report = plan(
+        tmp_path, "scheduler: pbs\n" + HELLO + "    default: maybe\n    hlep: x\n", status=2
+    )
+    assert [line.split("site.yaml:")[1][0] for line in report.splitlines()] == ["1", "5", "6"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_windows_files_read_the_same_and_scalars_stay_text(tmp_path, encoding):
+    text = HELLO + "    env: {A: 1.10, B: no, C: 张}\n    help: |\n      one\n      two\n"
+    (tmp_path / "site.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    entry = SiteFile.read(tmp_path / "site.yaml").site.modules[0]
+    assert (entry.env, entry.help) == ({"A": "1.10", "B": "no", "C": "张"}, "one\ntwo\n")
+
+
+def test_unreadable_files_are_explained(tmp_path):
+    with pytest.raises(BadInput, match="No such file"):
+        SiteFile.read(tmp_path / "site.yaml")
+    (tmp_path / "site.yaml").write_bytes("name: a\nhelp: é".encode("latin-1"))
+    with pytest.raises(BadInput, match=":2: not UTF-8"):
+        SiteFile.read(tmp_path / "site.yaml")
+
+
+@pytest.mark.parametrize("site", sorted(CHECKOUT.glob("sites/*.yaml")), ids=lambda path: path.name)
+def test_sample_sites_are_valid(site):
+    assert SiteFile.read(site).site.modules
+
+
+@pytest.mark.parametrize(
+    ("spec", "label"),
+    [
+        ("tensorflow@1.11.0~cuda python=3.6", "1.11.0-py36-cpu"),
+        ("tensorflow +cuda @1.11", "1.11.0-py36-gpu"),
+        ("tensorflow@1", "1.11.0-py36-cpu"),
+        ("tensorflow@:1.9 cuda=true", "1.8.0-py35-gpu"),
+        ("tensorflow@1.2.1", "1.2.1-py35-cpu"),
+        ("tensorflow python=2.7 -cuda", "1.2.1-py27-cpu"),
+        ("tensorflow@=0.9.0rc0", "0.9.0rc0-py34-cpu"),
+    ],
+)
+def test_spec_selects_a_build(spec, label):
+    assert select_build(Spec.parse(spec)).label == label
