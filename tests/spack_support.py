@@ -65,7 +65,7 @@ def scope_for_six(tmp_path, installs):
             for n, s in specs.items()
         },
     )
-    archive = tmp_path / "mirror/py-six/py-six-1.17.0.tar.gz"
+    archive = tmp_path / f"mirror/_source-cache/archive/{SIX.sha256[:2]}/{SIX.sha256}.tar.gz"
     archive.parent.mkdir(parents=True)
     shutil.copy(from_index(SIX), archive)
     scope.configure("mirrors", {"six": (tmp_path / "mirror").as_uri()})
