@@ -51,7 +51,7 @@ def measure(source: Path, options: list[str], every: int) -> dict[str, float]:
 
 def main(stage: Path, every: int) -> None:
     arguments = (stage / "spack-configure-args.txt").read_text()
-    options = [word for word in shlex.split(arguments) if word.startswith("-D")]
+    options = ["-DCMAKE_BUILD_TYPE=Release", *shlex.split(arguments)]
     totals = {}
     for side in ("ours", "shipped"):
         print(side, flush=True)

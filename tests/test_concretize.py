@@ -23,7 +23,7 @@ MATRIX = {
     },
     "flexflow~nccl~python~protobuf network=gasnet conduit=udp": {
         "legion": {"conduit": ["udp"], "interpreter": ["False"], "downloads": []},
-        "gasnet": {"conduits": ["udp"]},
+        "gasnet": {"conduits": ["smp", "udp"]},
         "nccl": None,
         "protobuf": None,
     },

@@ -63,7 +63,11 @@ def test_libraries_and_architecture(builder):
 
 @pytest.mark.parametrize(
     ("spec", "evidence"),
-    [("legion", "SUCCESS!"), (FLEXFLOW, "imported flexflow.keras"), ("protobuf", "answer: 42")],
+    [
+        ("legion", "test_daxpy .. PASSED"),
+        (FLEXFLOW, "imported flexflow.keras"),
+        ("protobuf", "test_round_trip .. PASSED"),
+    ],
 )
 def test_stand_alone_tests(builder, spec, evidence):
     builder("test", "run", "--alias", spec.partition("+")[0], spec)

@@ -66,6 +66,17 @@ def test_deploy_publishes_that_install_and_a_builtin_package(
     assert "No change" in deploy(modules, env=broken, **settings).out
 
 
+def test_waiting_locked_build_does_not_take_the_interpreter_away(
+    spack, tensorflow, deploy, own_root
+):
+    cuda = {"name": "libs/cuda/9", "prefix": "absent", "optional": True, "provides": "cuda@9.0.176"}
+    modules = [cuda, {"spec": "tensorflow@1.11.0+cuda"}, {"spec": TENSORFLOW}]
+    for shared in own_root.glob("store/conda-python-3.6*"):
+        shared.unlink()
+    report = deploy(modules, "--json", env=spack.settings, use_spack=True).json["modules"]
+    assert [row["route"] for row in report if row["action"] == "add"] == ["locked", "spack"]
+
+
 def test_spec_that_spack_refuses_is_bad_input(spack, deploy):
     result = deploy([{"spec": "no-such-package"}], env=spack.settings, use_spack=True, status=2)
     assert "site.yaml:4" in result.err

@@ -81,3 +81,9 @@ def test_root_and_prefix_may_have_awkward_names(tmp_path, lmod, tool, shell):
     stackyard("deploy", site, "--root", folder / "root")
     user = User(folder / "root", tmp_path / "home", shell, tool)
     assert user.run("module load apps/a; a").out == "apps/a/1.0\n"
+
+
+def test_administrators_locale_does_not_matter(deploy, tmp_path):
+    entry = vendor(tmp_path / "张", "apps/a/1", needs={"glibc": "2.5"}, check="echo 张; a")
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "张" in deploy([entry], env=ascii_only).out

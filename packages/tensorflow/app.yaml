@@ -7,8 +7,8 @@ overview: >-
   arrays, and it runs that on the cores of one node or on NVIDIA GPUs. These modules hold the
   official wheels, each with its own Python.
 help: >-
-  Puts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job
-  has cores. Try it with: python $TFDIR/share/tensorflow/example.py
+  The module puts a Python on your PATH that can import tensorflow. It uses as many threads as your
+  job has cores. $TFDIR is where it is installed.
 env:
   TFDIR: "{prefix}"
 compute: true

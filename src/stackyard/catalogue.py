@@ -12,7 +12,7 @@ from stackyard.errors import BadInput
 from stackyard.module import Environment, Module, SearchPaths
 from stackyard.names import Names, folder_of, parents_of
 from stackyard.root import Root
-from stackyard.routes.choose import Item
+from stackyard.routes.item import Item
 from stackyard.site import Entry
 
 
@@ -70,15 +70,21 @@ def _describe_all(items: Sequence[Item], by_name: dict[str, Item]) -> dict[str, 
         raise BadInput("\n".join(problems))
 
     published = {module.prefix for module in described.values()}
-    for item in items:
+    # Where both routes bring a release, one module serves both: the one that installs by itself.
+    for item in sorted(items, key=lambda item: not item.install_interpreter):
         interpreter = item.install.interpreter
         if interpreter and interpreter.prefix not in published:
             entry = Entry(spec=interpreter.package)
             module = describe(interpreter, entry).model_copy(update={"short_name": None})
-            # Applications from two routes may each bring this release. One module serves both.
             if module.name not in described:
                 described[module.name] = module
-                by_name[module.name] = Item(entry, item.where, interpreter, automatic=True)
+                by_name[module.name] = Item(
+                    entry,
+                    item.where,
+                    interpreter,
+                    run_installer=item.install_interpreter,
+                    automatic=True,
+                )
     return described
 
 

@@ -1,5 +1,6 @@
 """The command line. Reports go to stdout, progress and errors to stderr."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 import click
 
+from stackyard import __version__
 from stackyard import deploy as deploying
 from stackyard.errors import BadInput, exit_on_failure
 from stackyard.locked.relock import relock
@@ -79,6 +81,7 @@ def _request(
 
 
 @click.group(commands=[doctor, jobscript], context_settings=HELP_OPTIONS)
+@click.version_option(__version__)
 def commands() -> None:
     """Install software for a cluster, and publish it as tested environment modules."""
 
@@ -156,6 +159,9 @@ def toolchain(package: str, root: str | None, as_json: bool) -> None:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # What we publish is UTF-8, whatever the administrator's locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Like Ctrl-C, these must cancel our jobs and tidy up.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -1,7 +1,7 @@
 -- apps/tensorflow/0.12.1, written by Stackyard. To change it, edit the site file and deploy.
 whatis("Version: 0.12.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
-help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\nThis name gives the first of these builds that the node can run.\napps/gcc/tensorflow/0.12.1-py35-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/3.5.5, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\nThis name gives the first of these builds that the node can run.\napps/gcc/tensorflow/0.12.1-py35-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/3.5.5, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
 local name = "apps/tensorflow/0.12.1"
 local undo_variable = "__STACKYARD_UNDO_39919e6ec75c"

@@ -1,11 +1,16 @@
 """`spack -e ENV python describe_roots.py OUT`: describes the environment's roots as JSON."""
 
 import json
+import os
+import re
 import sys
 from typing import Any, Dict, List
 
 import spack.environment
 from spack.package import environment_modifications_for_specs
+
+# From externals in /usr. In front of a search path, they would hide other modules' folders.
+SYSTEM_FOLDER = re.compile(r"/usr(/(bin|lib|lib64|share)(/[^/]+)?)?")
 
 
 def run_environment(spec: Any) -> Dict[str, Any]:
@@ -16,10 +21,14 @@ def run_environment(spec: Any) -> Dict[str, Any]:
     for change in environment_modifications_for_specs(spec):
         kind = type(change).__name__
         is_path = getattr(change, "separator", None) == ":" and change.name not in variables
-        if is_path and kind == "PrependPath":
-            prepend.setdefault(change.name, []).insert(0, str(change.value))
-        elif is_path and kind == "AppendPath":
-            append.setdefault(change.name, []).append(str(change.value))
+        if is_path and kind in ("PrependPath", "AppendPath"):
+            folder = os.path.normpath(str(change.value))
+            if SYSTEM_FOLDER.fullmatch(folder):
+                continue
+            if kind == "PrependPath":
+                prepend.setdefault(change.name, []).insert(0, folder)
+            else:
+                append.setdefault(change.name, []).append(folder)
         elif kind not in ("PruneDuplicatePaths", "DeprioritizeSystemPaths", "RemovePath"):
             change.execute(variables)
     return {"variables": variables, "prepend": prepend, "append": append}

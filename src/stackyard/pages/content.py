@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from stackyard import store
@@ -42,15 +42,12 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    application: str
+    stem: str
+    title: str
     summary: str
     versions: Sequence[str]
     keywords: str
-    sections: Sequence[Section] = field(default_factory=list)
-
-    @property
-    def stem(self) -> str:
-        return page_stem(self.application)
+    sections: Sequence[Section]
 
 
 def page_stem(application: str) -> str:
@@ -104,7 +101,8 @@ class _Writer:
         sections = [Section(title, list(write())) for title, write in writers.items()]
         words = [word for b in self.builds for word in (b.name, b.summary, *b.packages)]
         return Page(
-            application,
+            page_stem(application),
+            folder_of(self.name),
             self.default.summary,
             list(dict.fromkeys(build.version for build in self.builds)),
             " ".join(dict.fromkeys([application, *words])).lower(),

@@ -1,42 +1,21 @@
 """Decides each entry's route, and carries its install out when asked."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
-from stackyard.application import Build, builds_of, locked_packages, select_build
+from stackyard.application import builds_of, locked_packages, select_build
 from stackyard.errors import BadInput
-from stackyard.fields import version_order
-from stackyard.locked.download import file_sha256
-from stackyard.locked.install import ensure_installed, store_prefix
 from stackyard.manifest import Install
 from stackyard.root import Root
 from stackyard.routes.build_node import BuildNode
-from stackyard.routes.locked import locked_install
+from stackyard.routes.item import Item
+from stackyard.routes.locked import locked_item, providers_of
 from stackyard.routes.prefix import prefix_install
 from stackyard.routes.spack import SpackEnvironment, request_key
 from stackyard.site import Entry, SiteFile
 from stackyard.spec import Spec
-from stackyard.store import is_complete
 from stackyard.yaml_input import did_you_mean
-
-
-@dataclass(eq=False)
-class Item:
-    """One entry of the site file, on its way to becoming a module."""
-
-    entry: Entry
-    where: str
-    install: Install
-    # Why it cannot be installed yet. The rest of the site deploys without it.
-    waiting_for: str = ""
-    # Entries whose libraries a locked build links to.
-    providers: list[Entry] = field(default_factory=list)
-    run_installer: Callable[[], object] | None = None
-    spack_request: str = ""
-    # An interpreter that the site file does not list.
-    automatic: bool = False
 
 
 @dataclass
@@ -79,13 +58,14 @@ class Router:
             }
             if missing:
                 installs = environment.install(list(missing.values()))
-                for index, spec in missing.items():
+                # The others may share what was just built, such as an interpreter.
+                for index, spec in specs.items():
                     self._items[index].install = installs[spec]
 
     def _route(self, index: int) -> Item | str:
         """An item, or the spec to hand to Spack."""
         entry = self.site_file.site.modules[index]
-        item = partial(Item, entry, self.site_file.where(index))
+        where = self.site_file.where(index)
         if entry.prefix and entry.name:
             prefix = self.site_file.path_to(entry.prefix)
             if not prefix.is_dir() and not entry.optional:
@@ -94,7 +74,7 @@ class Router:
                     "to deploy the rest without it"
                 )
             missing = "" if prefix.is_dir() else f"the folder {prefix}"
-            return item(prefix_install(entry.name, prefix), missing)
+            return Item(entry, where, prefix_install(entry.name, prefix), missing)
 
         spec = Spec.parse(entry.spec or "")
         if not builds_of(spec.name) or spec.rest:
@@ -102,47 +82,11 @@ class Router:
                 return entry.spec or ""
             raise BadInput(_needs_spack(spec, entry))
         build = select_build(spec)
-        providers = {wanted: self._provider(wanted) for wanted in build.line.depends}
+        providers = providers_of(build, self.site_file)
         # Spack knows neither the site's own prefixes nor its wheels.
         if self.spack and not (entry.wheel or build.line.supplied or any(providers.values())):
             return str(Spec(build.package, build.line.version, True, build.variants))
-        wheel, missing = self._supplied_wheel(build, entry)
-        if lacking := [wanted for wanted, provider in providers.items() if not provider]:
-            missing = " and ".join(f"a `prefix` entry with `provides: {w}`" for w in lacking)
-        sha256 = entry.wheel.sha256 if entry.wheel else ""
-        return item(
-            locked_install(build, self.root.store, sha256),
-            missing,
-            list(filter(None, providers.values())),
-            partial(ensure_installed, build, self.root.store, wheel, sha256),
-        )
-
-    def _provider(self, wanted: str) -> Entry | None:
-        """The oldest that will do, as it is the closest to what the wheel was built against."""
-        offers = [(Spec.parse(e.provides), e) for e in self.site_file.site.modules if e.provides]
-        fit = [offer for offer in offers if Spec.parse(wanted).admits(offer[0])]
-        return min(fit, key=lambda offer: version_order(offer[0].version))[1] if fit else None
-
-    def _supplied_wheel(self, build: Build, entry: Entry) -> tuple[Path | None, str]:
-        """The file, or a description of what is missing."""
-        if not build.line.supplied:
-            if entry.wheel:
-                raise BadInput(f"{build.spec} comes from the index; remove `wheel`")
-            return None, ""
-        if not entry.wheel:
-            return None, f"the file {build.line.supplied}, given as `wheel: {{file:, sha256:}}`"
-        if is_complete(store_prefix(build, self.root.store, entry.wheel.sha256)):
-            return None, ""
-        path = self.site_file.path_to(entry.wheel.file)
-        if not path.is_file():
-            return None, f"the file {path}"
-        if (actual := file_sha256(path)) != entry.wheel.sha256:
-            raise BadInput(
-                f"{path} has the wrong hash: {actual}. Get the file again, or correct `sha256`"
-            )
-        if path.suffix != ".whl":
-            raise BadInput(f"keep the wheel's own file name, such as {build.line.supplied}")
-        return path, ""
+        return locked_item(build, entry, where, self.site_file, self.root.store)
 
     def _solve(self, specs: Mapping[int, str]) -> None:
         scopes = [self.site_file.path_to(scope) for scope in self.site_file.site.spack_config]

@@ -1,15 +1,77 @@
 """The locked route: the recipes' own installer, run without Spack."""
 
+from functools import partial
 from pathlib import Path
 
 from stackyard.application import Build
-from stackyard.fields import expand
-from stackyard.locked.install import store_prefix
+from stackyard.errors import BadInput
+from stackyard.fields import expand, version_order
+from stackyard.locked.download import file_sha256
+from stackyard.locked.install import ensure_installed, store_prefix
 from stackyard.manifest import Install
 from stackyard.module import Environment
+from stackyard.routes.item import Item
+from stackyard.site import Entry, SiteFile
+from stackyard.spec import Spec
+from stackyard.store import is_complete
 
 
-def locked_install(build: Build, store: Path, supplied_sha256: str = "") -> Install:
+def locked_item(build: Build, entry: Entry, where: str, site_file: SiteFile, store: Path) -> Item:
+    providers = providers_of(build, site_file)
+    wheel, missing = _supplied_wheel(build, entry, site_file, store)
+    if lacking := [wanted for wanted, provider in providers.items() if not provider]:
+        missing = " and ".join(f"a `prefix` entry with `provides: {w}`" for w in lacking)
+    sha256 = entry.wheel.sha256 if entry.wheel else ""
+    return Item(
+        entry,
+        where,
+        _install(build, store, sha256),
+        waiting_for=missing,
+        providers=list(filter(None, providers.values())),
+        run_installer=partial(ensure_installed, build, store, wheel, sha256),
+        install_interpreter=partial(ensure_installed, build.interpreter, store)
+        if build.interpreter
+        else None,
+    )
+
+
+def providers_of(build: Build, site_file: SiteFile) -> dict[str, Entry | None]:
+    """For each library, the oldest entry that will do: the closest to what the wheel met."""
+    if not build.line.depends:
+        return {}
+    offers = [(Spec.parse(e.provides), e) for e in site_file.site.modules if e.provides]
+    offers.sort(key=lambda offer: version_order(offer[0].version))
+    return {
+        wanted: next((entry for offer, entry in offers if Spec.parse(wanted).admits(offer)), None)
+        for wanted in build.line.depends
+    }
+
+
+def _supplied_wheel(
+    build: Build, entry: Entry, site_file: SiteFile, store: Path
+) -> tuple[Path | None, str]:
+    """The file, or a description of what is missing."""
+    if not build.line.supplied:
+        if entry.wheel:
+            raise BadInput(f"{build.spec} comes from the index; remove `wheel`")
+        return None, ""
+    if not entry.wheel:
+        return None, f"the file {build.line.supplied}, given as `wheel: {{file:, sha256:}}`"
+    if is_complete(store_prefix(build, store, entry.wheel.sha256)):
+        return None, ""
+    path = site_file.path_to(entry.wheel.file)
+    if not path.is_file():
+        return None, f"the file {path}"
+    if (actual := file_sha256(path)) != entry.wheel.sha256:
+        raise BadInput(
+            f"{path} has the wrong hash: {actual}. Get the file again, or correct `sha256`"
+        )
+    if path.suffix != ".whl":
+        raise BadInput(f"keep the wheel's own file name, such as {build.line.supplied}")
+    return path, ""
+
+
+def _install(build: Build, store: Path, supplied_sha256: str = "") -> Install:
     prefix = str(store_prefix(build, store, supplied_sha256))
     variables = {
         name: expand(value, prefix=prefix, version=build.line.version)
@@ -22,5 +84,5 @@ def locked_install(build: Build, store: Path, supplied_sha256: str = "") -> Inst
         prefix=prefix,
         variants=build.variants,
         environment=Environment(variables=variables, prepend={"PATH": (f"{prefix}/bin",)}),
-        interpreter=locked_install(build.interpreter, store) if build.interpreter else None,
+        interpreter=_install(build.interpreter, store) if build.interpreter else None,
     )

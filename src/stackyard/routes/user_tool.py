@@ -12,7 +12,7 @@ from stackyard.module import Environment
 from stackyard.paths import PACKAGE
 from stackyard.render import render
 from stackyard.root import write_files
-from stackyard.routes.choose import Item
+from stackyard.routes.item import Item
 from stackyard.site import Entry
 from stackyard.spec import Spec
 

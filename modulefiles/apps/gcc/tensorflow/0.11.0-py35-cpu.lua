@@ -1,7 +1,7 @@
 -- apps/gcc/tensorflow/0.11.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
 whatis("Version: 0.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
-help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\napps/gcc/tensorflow/0.11.0-py35-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/3.5.5, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/0.11.0-py35-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/3.5.5, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
 local name = "apps/gcc/tensorflow/0.11.0-py35-cpu"
 local undo_variable = "__STACKYARD_UNDO_58ab08421501"

@@ -1,7 +1,7 @@
 -- apps/gcc/tensorflow/1.0.0-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
-help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\napps/gcc/tensorflow/1.0.0-py27-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/2.7.15, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/1.0.0-py27-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/2.7.15, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
 local name = "apps/gcc/tensorflow/1.0.0-py27-cpu"
 local undo_variable = "__STACKYARD_UNDO_486403260747"

@@ -1,7 +1,7 @@
 -- apps/gcc/tensorflow/1.11.0-py36-gpu, written by Stackyard. To change it, edit the site file and deploy.
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
-help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\napps/gcc/tensorflow/1.11.0-py36-gpu\n  Needs: a CPU with avx; an NVIDIA GPU of architecture 30, 35, 52, 60, 70; a driver for CUDA 9.0\n  Ask the scheduler for a suitable node with: -l nvidia_k20\n  Loads: apps/binapps/python/3.6.15, libs/cuda/9.0.176, libs/cudnn/7.3.0, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/1.11.0-py36-gpu\n  Needs: a CPU with avx; an NVIDIA GPU of architecture 30, 35, 52, 60, 70; a driver for CUDA 9.0\n  Ask the scheduler for a suitable node with: -l nvidia_k20\n  Loads: apps/binapps/python/3.6.15, libs/cuda/9.0.176, libs/cudnn/7.3.0, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
 local name = "apps/gcc/tensorflow/1.11.0-py36-gpu"
 local undo_variable = "__STACKYARD_UNDO_77e0e19cd4e4"

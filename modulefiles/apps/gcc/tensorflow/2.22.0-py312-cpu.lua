@@ -1,7 +1,7 @@
 -- apps/gcc/tensorflow/2.22.0-py312-cpu, written by Stackyard. To change it, edit the site file and deploy.
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
-help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\napps/gcc/tensorflow/2.22.0-py312-cpu\n  Needs: a CPU with avx; glibc 2.27\n  Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell\n  Loads: apps/binapps/python/3.12.13, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/2.22.0-py312-cpu\n  Needs: a CPU with avx; glibc 2.27\n  Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell\n  Loads: apps/binapps/python/3.12.13, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
 local name = "apps/gcc/tensorflow/2.22.0-py312-cpu"
 local undo_variable = "__STACKYARD_UNDO_a0ee39051a97"

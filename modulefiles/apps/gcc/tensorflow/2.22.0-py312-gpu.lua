@@ -1,7 +1,7 @@
 -- apps/gcc/tensorflow/2.22.0-py312-gpu, written by Stackyard. To change it, edit the site file and deploy.
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
-help("TensorFlow, a library for numerical computation and machine learning\n\nPuts a `python` on your PATH that can `import tensorflow`. It uses as many threads as your job has cores. Try it with: python $TFDIR/share/tensorflow/example.py\n\napps/gcc/tensorflow/2.22.0-py312-gpu\n  Needs: a CPU with avx; glibc 2.27; an NVIDIA GPU of architecture 60, 70, 80, 89, 90 or newer; a driver for CUDA 12.9\n  No node type of this cluster can run it.\n  Loads: apps/binapps/python/3.12.13, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/2.22.0-py312-gpu\n  Needs: a CPU with avx; glibc 2.27; an NVIDIA GPU of architecture 60, 70, 80, 89, 90 or newer; a driver for CUDA 12.9\n  No node type of this cluster can run it.\n  Loads: apps/binapps/python/3.12.13, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
 local name = "apps/gcc/tensorflow/2.22.0-py312-gpu"
 local undo_variable = "__STACKYARD_UNDO_0f811506bd50"
