@@ -93,6 +93,26 @@ def test_awkward_command_survives_and_a_failed_load_stops_the_job(scheduler, dep
     assert (status, "withdrawn" in output, "carried on" in output) == (1, True, False)
 
 
+def test_job_may_take_any_fit_node_type(scheduler, deploy, tmp_path):
+    settings = scheduler.settings("westmere", "ivybridge", "haswell")
+    if scheduler.name == "sge":
+        for name, node in settings["nodes"].items():
+            node["request"] = f"-l kind={name}"
+    deploy([vendor(tmp_path, "apps/a/1", needs={"cpu": "avx"})], **settings)
+    script = stackyard("jobscript", "apps/a", "--root", deploy.root, "--", "a").out
+    assert "ivybridge|haswell" in script
+    status, output = scheduler.run_job(script, tmp_path / "job")
+    assert (status, "apps/a/1" in output) == (0, True)
+
+
+def test_job_that_the_scheduler_ends_blocks(scheduler, on_cluster, tmp_path):
+    if scheduler.name == "sge":
+        pytest.skip("Grid Engine kills at once, and the wait for a late status file is a minute")
+    entry = vendor(tmp_path, "apps/a/1", check="scancel $SLURM_JOB_ID; sleep 60")
+    report = stackyard(*on_cluster([entry], "haswell"), wrapper=scheduler.wrapper, status=1).err
+    assert "stopped by the scheduler" in report
+
+
 def test_each_node_type_checks_in_one_job(scheduler, on_cluster, tmp_path):
     check = f"{IN_A_JOB}; echo ${{JOB_ID-$SLURM_JOB_ID}}"
     modules = [vendor(tmp_path, f"apps/{name}/1", check=check) for name in "ab"]

@@ -20,7 +20,13 @@ change() {
 }
 change -sconf -Mconf global 's/^(min_uid|min_gid) .*/\1 0/; s/^(load_report_time) .*/\1 00:00:02/; /^#/d'
 change -ssconf -Msconf scheduler 's/^(schedule_interval) .*/\1 0:0:1/'
-change -sc -Mc complexes '$a haswell haswell BOOL == YES NO 0 0\nwestmere westmere BOOL == YES NO 0 0\na100 a100 BOOL == YES NO 0 0\nivybridge ivybridge BOOL == YES NO 0 0\ngpu gpu INT <= YES JOB 0 0'
+{
+    qconf -sc
+    for flag in westmere ivybridge haswell a100; do echo "$flag $flag BOOL == YES NO 0 0"; done
+    echo "gpu gpu INT <= YES JOB 0 0"
+    echo "kind kind RESTRING == YES NO NONE 0"
+} >/run/complexes
+qconf -Mc /run/complexes
 qconf -as node001
 cat >/run/pe <<'CONF'
 pe_name smp.pe
@@ -40,7 +46,7 @@ qconf -Ap /run/pe
 for queue in haswell=true,a100=true,gpu=1 westmere=true,ivybridge=true; do
     change -sq -Aq queue "s/^qname .*/qname ${queue%%=*}/; s/^hostlist .*/hostlist node001/
         s/^slots .*/slots 24/; s/^pe_list .*/pe_list smp.pe/; s/^load_thresholds .*/load_thresholds NONE/
-        s/^complex_values .*/complex_values $queue/"
+        s/^complex_values .*/complex_values $queue,kind=${queue%%=*}/"
 done
 qmod -d westmere
 /usr/sbin/sge_execd
