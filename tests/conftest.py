@@ -3,14 +3,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from scheduler_support import running
 from spack_support import Spack, scope_for_six
-from support import CHECKOUT, CPU_BUILDS, User, share_installs, stackyard, write_site
+from support import CHECKOUT, CPU_BUILDS, User, locked_tool, share_installs, stackyard, write_site
 
-from stackyard import store
 from stackyard.application import select_build
-from stackyard.locked.conda import install_conda
 from stackyard.locked.install import ensure_installed
-from stackyard.locked.lockfile import read_lock
 from stackyard.module_tool import BUNDLED
 from stackyard.routes.spack import find_spack
 from stackyard.spec import Spec
@@ -40,12 +38,7 @@ def tool(request, installs):
     if request.param == "system-lmod":
         home = Path("/usr/share/lmod/lmod")
         return home if home.is_dir() else pytest.skip("the system has no Lmod of its own")
-    prefix = installs / "tools" / request.param
-    if not store.is_complete(prefix):
-        with store.filling(prefix):
-            lock = read_lock(CHECKOUT / "tests/locks/environment-modules.x86_64.json")
-            install_conda(lock, prefix, {})
-    return prefix / "conda"
+    return locked_tool(request.param, installs)
 
 
 @pytest.fixture(scope="session")
@@ -106,3 +99,9 @@ def own_root(csf, deploy):
 @pytest.fixture
 def offline_six(tmp_path, installs):
     return scope_for_six(tmp_path, installs)
+
+
+@pytest.fixture(scope="session")
+def slurm(tmp_path_factory):
+    with running("slurm", tmp_path_factory.mktemp("slurm")) as scheduler:
+        yield scheduler

@@ -22,6 +22,7 @@ def solve(text):
             "namespace": node.namespace,
             "downloads": [url for url in patches if url != "local"]
             + [item.name for item in node.package._get_needed_resources()],
+            "cmake": node.package.cmake_args() if node.satisfies("paddlepaddle+xpu") else [],
             **variants,
         }
     return nodes

@@ -16,6 +16,13 @@ import archspec.cpu
 import pytest
 import yaml
 
+from stackyard import store
+from stackyard.application import select_build
+from stackyard.locked.conda import install_conda
+from stackyard.locked.install import ensure_installed
+from stackyard.locked.lockfile import read_lock
+from stackyard.spec import Spec
+
 CHECKOUT = Path(__file__).resolve().parents[1]
 PRODUCT = "[[22, 28], [49, 64]]"
 CPU_BUILDS = [
@@ -92,6 +99,23 @@ def require(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def locked_tool(name, installs):
+    """A program from conda-forge that only the tests need."""
+    prefix = installs / "tools" / name
+    if not store.is_complete(prefix):
+        with store.filling(prefix):
+            install_conda(read_lock(CHECKOUT / f"tests/locks/{name}.x86_64.json"), prefix, {})
+    return prefix / "conda"
+
+
+def deploy_offline(root, specs):
+    """Installs first, and then checks where there is only loopback, since some checks listen."""
+    for spec in specs:
+        ensure_installed(select_build(Spec.parse(spec)), root / "store")
+    site = write_site(root, [{"spec": spec} for spec in specs])
+    return stackyard("deploy", site, "--root", root, wrapper=only_loopback())
+
+
 def share_installs(source, root):
     """Prefixes are named by content, so another root can start with these and save the time."""
     (root / "store").mkdir(parents=True)
@@ -125,6 +149,12 @@ def in_namespace(setup):
     return ["unshare", "-rmu", "sh", "-ec", f'{setup}\nexec "$@"', "sh"]
 
 
+def only_loopback():
+    require("ip")
+    program, options, *rest = in_namespace("PATH=$PATH:/usr/sbin:/sbin ip link set lo up")
+    return [program, options, "--net", *rest]
+
+
 @dataclass(frozen=True)
 class Node:
     """Another node, imitated through the files that the kernel would show there."""
@@ -133,6 +163,8 @@ class Node:
     host: str = "node001"
     gpu: str | None = None
     driver: str = "560.35.03"
+    # Files to add to /dev.
+    devices: tuple = ()
 
     def wrapper(self, scratch):
         return in_namespace(f"{self.mounts(scratch)}\nhostname {self.host}")
@@ -150,10 +182,16 @@ class Node:
                 f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {self.driver}  Mon Jan  1\n"
                 "GCC version:  gcc version 12.2.0\n"
             )
-        return (
-            f"mount --bind {scratch}/cpuinfo /proc/cpuinfo\n"
-            f"mount --bind {scratch}/driver /proc/driver"
-        )
+        binds = [("cpuinfo", "/proc/cpuinfo"), ("driver", "/proc/driver")]
+        lines = [f"mount --bind {scratch}/{name} {target}" for name, target in binds]
+        if self.devices:
+            kept = ("null", "zero", "random", "urandom")
+            (scratch / "dev").mkdir()
+            for name in (*kept, *self.devices):
+                (scratch / "dev" / name).touch()
+            lines += [f"mount --bind /dev/{name} {scratch}/dev/{name}" for name in kept]
+            lines.append(f"mount --rbind {scratch}/dev /dev")
+        return "\n".join(lines)
 
 
 @dataclass
@@ -166,6 +204,7 @@ class User:
     tool: Path | None = None
     node: Node | None = None
     env: dict = field(default_factory=dict)
+    wrapper: tuple = ()
 
     def __post_init__(self):
         self.home.mkdir(exist_ok=True)
@@ -183,7 +222,7 @@ class User:
             lines += [command, "set outcome=$status" if is_csh else "outcome=$?"]
             lines += [f"/usr/bin/env -0 >{scratch}/env", "exit $outcome", ""]
             (scratch / "script").write_text("\n".join(lines))
-            wrapper = self.node.wrapper(scratch) if self.node else []
+            wrapper = self.node.wrapper(scratch) if self.node else self.wrapper
             flags = ["--norc"] if self.shell == "bash" else ["-f"]
             shell = [*wrapper, require(self.shell), *flags, scratch / "script"]
             result = run(shell, status=None, env=self.env, cwd=self.home)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -28,6 +29,16 @@ MATRIX = {
         "protobuf": None,
     },
 }
+# The options in Paddle's Kunlun guide, for each of its two machines.
+PADDLE_OPTIONS = {
+    "paddlepaddle+xpu python=3.6 target=skylake_avx512": """
+        PY_VERSION=3.6 CMAKE_BUILD_TYPE=Release WITH_GPU=OFF WITH_XPU=ON ON_INFER=ON WITH_PYTHON=ON
+        WITH_AVX=ON WITH_MKL=ON WITH_MKLDNN=ON WITH_XPU_BKCL=ON WITH_DISTRIBUTE=ON WITH_NCCL=OFF""",
+    "paddlepaddle+xpu python=3.7 target=aarch64": """
+        PY_VERSION=3.7 WITH_ARM=ON WITH_AARCH64=ON WITH_TESTING=OFF CMAKE_BUILD_TYPE=Release
+        ON_INFER=ON WITH_XBYAK=OFF WITH_XPU=ON WITH_GPU=OFF WITH_LITE=ON LITE_GIT_TAG=release/v2.9
+        XPU_SDK_ROOT=xpu-sdk""",
+}
 BUILTIN = {
     "legion@24.06.0+python+bindings+shared": {"legion": {"version": "24.06.0"}},
     "nccl@2.22.3-1 cuda_arch=70": {"nccl": {"version": "2.22.3-1"}},
@@ -39,6 +50,8 @@ REFUSALS = {
     "flexflow+nccl ^nccl@2.22.3-1": "needs NCCL 2.23 or newer",
     "flexflow~python ^cuda@13": "CUDA 11.8 to 12.8",
     "tensorflow@1.11.0 python=2.7": "is locked only for",
+    "paddlepaddle@3+xpu card=r200": "use paddlepaddle@2.6",
+    "paddlepaddle+xpu ^cmake@3.14": "cmake@3.15",
 }
 # Set STACKYARD_NEWER_SPACK to a second Spack's program to try the matrix there too.
 NEWER = shutil.which(os.environ.get("STACKYARD_NEWER_SPACK", "spack-new"))
@@ -70,6 +83,29 @@ def test_spec_is_solved(answers, spec):
 @pytest.mark.parametrize("spec", REFUSALS)
 def test_unfit_choice_is_refused_with_the_reason(answers, spec):
     assert REFUSALS[spec] in answers[spec]["error"]
+
+
+@pytest.mark.parametrize("spec", PADDLE_OPTIONS)
+def test_paddle_from_source_gets_the_guides_options(spack, tmp_path, spec):
+    """Each is solved as on its own machine, whose GCC and Python 3.7 are already there."""
+    target = spec.rpartition("target=")[2]
+    family = "aarch64" if target == "aarch64" else "x86_64"
+    machine = Spack(spack.program, tmp_path)
+    machine.configure("repos", {"stackyard": str(CHECKOUT)})
+    machine.configure("concretizer", {"targets": {"host_compatible": False}})
+    present = ["gcc@8.3.0 languages=c,c++", "python@3.7.9", "git@2.27.0", "gmake@4.3"]
+    compilers = {"compilers": {"c": "/usr/bin/gcc", "cxx": "/usr/bin/g++"}}
+    external = {"prefix": "/usr", "extra_attributes": compilers}
+    packages = {
+        name.partition("@")[0]: {"externals": [external | {"spec": f"{name} target={family}"}]}
+        for name in [*present, "cmake@3.16.8", "patchelf@0.12"]
+    }
+    machine.configure("packages", packages)
+    answer = solve(machine, [spec])[spec]
+    assert_solved(answer, {"paddlepaddle": {"version": "2.1.0", "card": ["k200"]}, "patchelf": {}})
+    options = [re.sub(r"/.*/(xpu-sdk).*", r"\1", o[2:]) for o in answer["paddlepaddle"]["cmake"]]
+    options = [option for option in options if not option.startswith("PYTHON_EXECUTABLE=")]
+    assert options == sorted(PADDLE_OPTIONS[spec].split())
 
 
 def test_other_protobuf_releases_keep_builtins_patch(answers):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from spack_support import Spack
-from support import CHECKOUT, PRODUCT, User, copy_of_checkout, run
+from support import CHECKOUT, PRODUCT, User, copy_of_checkout, only_loopback, run
 
 TENSORFLOW = "tensorflow@1.11.0~cuda python=3.6"
 RECIPES = sorted(path.parent.name for path in CHECKOUT.glob("packages/*/package.py"))
@@ -82,3 +82,11 @@ def test_spec_that_spack_refuses_is_bad_input(spack, deploy):
     assert "site.yaml:4" in result.err
     assert "no-such-package" in result.err
     assert not deploy.root.exists()
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("spec", ["paddlepaddle@3.3.1", "oneflow@0.9.0", "finn"])
+def test_recipe_installs_and_passes_its_stand_alone_test(spack, spec):
+    spack("install", spec)
+    command = [*only_loopback(), spack.program, "test", "run", spec]
+    assert "1 passed" in run(command, env=os.environ | spack.settings).text

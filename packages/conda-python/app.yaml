@@ -13,6 +13,8 @@ checks:
 builds:
   - {version: "3.12.13", machines: [x86_64, aarch64]}
   - {version: "3.11.15"}
+  - {version: "3.10.19", machines: [x86_64, aarch64]}
+  - {version: "3.7.12"}
   - {version: "3.6.15"}
   - {version: "3.5.5"}
   - {version: "3.4.5", requires: [pip<19.2, setuptools<44, wheel<0.34]}

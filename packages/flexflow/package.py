@@ -10,7 +10,7 @@ from spack.pkg.stackyard.legion import (
     MAX_RETURN_SIZE,
     FlexflowRelease,
 )
-from spack.pkg.stackyard.stackyard_installer import recipe_data, run_checks
+from spack.pkg.stackyard.stackyard_installer import NVIDIA_DEVICE, recipe_data, run_checks
 
 CUDA_ARCHITECTURES = ("60", "61", "70", "75", "80", "86", "89", "90")
 MAX_DIMENSIONS = 5  # Conv2D needs five.
@@ -206,4 +206,4 @@ class Flexflow(CMakePackage):
 
     def test_checks(self):
         """run the checks that `stackyard deploy` runs"""
-        run_checks(self, for_gpu=True)
+        run_checks(self, NVIDIA_DEVICE)

@@ -17,6 +17,7 @@ COLLECTION = os.path.dirname(RECIPES)
 SOURCE = os.path.join(COLLECTION, "src")
 if not os.path.isdir(SOURCE):
     SOURCE = os.path.dirname(os.path.dirname(COLLECTION))
+NVIDIA_DEVICE = "/dev/nvidiactl"
 REQUIREMENTS = os.path.join(COLLECTION, "requirements.txt")
 
 
@@ -34,8 +35,8 @@ def _expand(text, package):
     return text.replace("{prefix}", package.prefix).replace("{version}", str(package.version))
 
 
-def run_checks(package, for_gpu):
-    """The checks in a package's app.yaml, as parts of a stand-alone test."""
+def run_checks(package, device):
+    """The checks in app.yaml, as parts of a stand-alone test. `device` is the accelerator's file."""
     shell = which("bash", required=True)
     shell.add_default_env("PATH", os.pathsep.join([package.prefix.bin, os.environ["PATH"]]))
     for check in recipe_data(package.name, "app.yaml")["checks"]:
@@ -43,8 +44,8 @@ def run_checks(package, for_gpu):
             continue
         name = check.get("name", "check")
         with test_part(package, f"test_checks_{'_'.join(name.split())}", purpose=name):
-            if for_gpu and check.get("needs_gpu", True) and not os.path.exists("/dev/nvidiactl"):
-                raise SkipTest("this needs a GPU, and this node has none")
+            if device and check.get("needs_gpu", True) and not os.path.exists(device):
+                raise SkipTest(f"this needs a GPU or other card, and this node has no {device}")
             command = _expand(check["run"], package)
             output = shell("-e", "-o", "pipefail", "-c", command, output=str, error=str)
             print(output)
@@ -92,38 +93,68 @@ class StackyardInstaller(Package):
         raise InstallError("the installer needs Python 3.11 or newer, with venv, on PATH")
 
 
-def locked_builds(package):
-    """Directives for the builds in app.yaml. Call it in the body of a LockedPackage."""
+def _machines(build):
+    return _as_list(build.get("machines", "x86_64"))
+
+
+def _interpreter(release, machine):
+    """Ours where it is locked for that machine, and otherwise Spack's own."""
+    builds = recipe_data("conda-python", "app.yaml")["builds"]
+    locked = any(b["version"].startswith(f"{release}.") and machine in _machines(b) for b in builds)
+    return "conda-python" if locked else "python"
+
+
+def _flavour_settings(flavours, name):
+    """The variants that select one flavour."""
+    flavour = flavours.get(name, {})
+    switches = sorted({item["variant"] for item in flavours.values() if "variant" in item})
+    signs = "".join(("+" if s == flavour.get("variant") else "~") + s for s in switches)
+    return " ".join([signs, *(f"{k}={v}" for k, v in flavour.get("values", {}).items())])
+
+
+def locked_builds(package, commits=None):
+    """Directives for the builds in app.yaml. Call it in the body of a LockedPackage.
+
+    `commits` maps each version that is built from source to its git commit."""
     data = recipe_data(package, "app.yaml")
     flavours = data.get("flavours", {})
     # A build that needs the administrator's own wheel is installed by `stackyard deploy`.
-    builds = [build for build in data["builds"] if "supplied" not in build]
-    switches = {name: item["variant"] for name, item in flavours.items() if "variant" in item}
+    builds = [b for b in data["builds"] if "supplied" not in b or b.get("from_source")]
     pythons = sorted({build["python"] for build in builds if "python" in build}, key=Version)
 
     depends_on("stackyard-installer", type="build")
     requires("platform=linux", msg="the locks hold Linux builds only")
 
-    for name, switch in switches.items():
-        variant(switch, default=False, description=flavours[name]["description"])
+    switches, valued = {}, {}
+    for flavour in filter(lambda flavour: "variant" in flavour, flavours.values()):
+        switches.setdefault(flavour["variant"], flavour["description"])
+        for name, value in flavour.get("values", {}).items():
+            valued.setdefault((name, flavour["variant"]), []).append(value)
+    for switch, description in switches.items():
+        variant(switch, default=False, description=description)
+    for (name, switch), values in valued.items():
+        variant(
+            name, default=values[0], values=values, when=f"+{switch}", description=f"Its {name}"
+        )
     if pythons:
         variant("python", default=pythons[-1], values=pythons[::-1], description="Python release")
-    for python in pythons:
-        depends_on(f"conda-python@{python}", type=("build", "run"), when=f"python={python}")
+    pairs = {(b["python"], m) for b in builds if "python" in b for m in _machines(b)}
+    for python, machine in sorted(pairs):
+        when = f"python={python} target={machine}:"
+        depends_on(f"{_interpreter(python, machine)}@{python}", type=("build", "run"), when=when)
+    for refusal in data.get("refusals", []):
+        conflicts(refusal["when"], msg=refusal["because"])
 
     choices = {}
     for build in sorted(builds, key=lambda build: Version(build["version"]), reverse=True):
-        settings = "".join(
-            ("+" if name == build.get("flavour") else "~") + switch
-            for name, switch in switches.items()
-        )
+        settings = _flavour_settings(flavours, build.get("flavour", "cpu"))
         settings += f" python={build['python']}" if pythons else ""
-        for machine in _as_list(build.get("machines", "x86_64")):
+        for machine in _machines(build):
             choices.setdefault(build["version"], []).append(f"{settings} target={machine}:".strip())
         for library in _as_list(build.get("depends", [])):
             depends_on(library, when=f"@={build['version']} {settings}")
     for number, allowed in choices.items():
-        version(number)
+        version(number, commit=(commits or {}).get(number))
         message = f"{package} {number} is locked only for: {'; '.join(allowed)}"
         requires(*allowed, policy="any_of", when=f"@={number}", msg=message)
 
@@ -140,20 +171,26 @@ class LockedPackage(Package):
         return recipe_data(self.name, "app.yaml")
 
     def content_hash(self, content=None):
-        patterns = [f"locks/{self.version}[-.]*", "share/*", "startup.py"]
+        patterns = [f"locks/{self.version}[-.]*", "share/*", "startup.py", "python/*/*.py*"]
         paths = [os.path.join(RECIPES, self.name, pattern) for pattern in patterns]
         paths.append(os.path.join(SOURCE, "stackyard", "locked", "startup_hook.py"))
-        files = [match for pattern in paths for match in glob.glob(pattern)]
+        files = [match for pattern in paths for match in glob.glob(pattern) if ".pyc" not in match]
         return _hash_with_files(super().content_hash(content), files)
 
+    @property
+    def _flavour(self):
+        """Its settings as variants, and its entry in app.yaml."""
+        flavours = self._application.get("flavours", {"cpu": {}})
+        found = {_flavour_settings(flavours, name): item for name, item in flavours.items()}
+        return next(pair for pair in found.items() if self.spec.satisfies(f"{self.name} {pair[0]}"))
+
     def install(self, spec, prefix):
-        flavours = self._application.get("flavours", {}).values()
-        names = [flavour["variant"] for flavour in flavours if "variant" in flavour]
+        build = f"{self.name}@={self.version} {self._flavour[0]}"
         interpreter = []
         if "python" in spec.variants:
-            names.append("python")
-            interpreter.append(spec["conda-python"].prefix)
-        build = " ".join([f"{self.name}@={self.version}", *(str(spec.variants[n]) for n in names)])
+            build += f" {spec.variants['python']}"
+            name = _interpreter(spec.variants["python"].value, spec.target.family.name)
+            interpreter.append(spec[name].prefix)
         python = Executable(spec["stackyard-installer"].prefix.bin.python)
         python.add_default_env("PYTHONPATH", SOURCE)
         python("-m", "stackyard.locked", build, prefix, *interpreter)
@@ -164,4 +201,5 @@ class LockedPackage(Package):
 
     def test_checks(self):
         """run the checks that `stackyard deploy` runs"""
-        run_checks(self, for_gpu=self.spec.satisfies("+cuda"))
+        card = self._flavour[1].get("needs", {}).get("card", {})
+        run_checks(self, NVIDIA_DEVICE if self.spec.satisfies("+cuda") else card.get("device"))

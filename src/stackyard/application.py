@@ -21,7 +21,15 @@ Lines = Annotated[tuple[Line, ...], OneOrMore]
 class Flavour(Record):
     variant: str | None = None
     description: Line = ""
+    # Further variants, which tell apart the flavours that share a `variant`.
+    values: dict[str, str] = {}
     requires: Lines = ()
+    needs: Needs = Needs()
+
+
+class Refusal(Record):
+    when: Line
+    because: Line
 
 
 class BuildLine(Record):
@@ -36,6 +44,8 @@ class BuildLine(Record):
     depends: Lines = ()
     # The name of a wheel that no registry has, and that the administrator supplies.
     supplied: str = ""
+    # The recipe can compile that wheel instead.
+    from_source: bool = False
 
 
 class Application(Record):
@@ -55,6 +65,12 @@ class Application(Record):
     thread_variables: Lines = ()
     checks: tuple[Check, ...] = ()
     conda: Lines = ()
+    # Python packages that `conda` brings, so that the lock leaves their wheels out.
+    excludes: Lines = ()
+    # Programs, each with the Python module that it runs.
+    commands: dict[str, str] = {}
+    submits_jobs: bool = False
+    refusals: tuple[Refusal, ...] = ()
     expose: dict[str, Lines] = {}
     flavours: dict[str, Flavour] = {"cpu": Flavour()}
     builds: tuple[BuildLine, ...] = ()
@@ -79,13 +95,19 @@ class Build:
         return f"{self.line.version}-py{self.line.python.replace('.', '')}-{self.line.flavour}"
 
     @property
+    def flavour(self) -> Flavour:
+        return self.application.flavours[self.line.flavour]
+
+    @property
     def variants(self) -> dict[str, str | bool]:
-        switches: dict[str, str | bool] = {
-            flavour.variant: name == self.line.flavour
-            for name, flavour in self.application.flavours.items()
-            if flavour.variant
-        }
-        return switches | ({"python": self.line.python} if self.line.python else {})
+        names = filter(None, (flavour.variant for flavour in self.application.flavours.values()))
+        switches = {name: name == self.flavour.variant for name in names}
+        python = {"python": self.line.python} if self.line.python else {}
+        return {**switches, **self.flavour.values, **python}
+
+    @property
+    def supplied_wheel(self) -> str:
+        return self.line.supplied.replace("{machine}", host_machine())
 
     @property
     def spec(self) -> Spec:
@@ -93,12 +115,13 @@ class Build:
 
     @property
     def requirements(self) -> list[str]:
-        wanted = self.line.requires or self.application.flavours[self.line.flavour].requires
+        wanted = self.line.requires or self.flavour.requires
         return [text.replace("{version}", self.line.version) for text in wanted]
 
     @property
     def needs(self) -> Needs:
-        needs = self.application.needs.together_with(self.line.needs)
+        needs = self.application.needs.together_with(self.flavour.needs)
+        needs = needs.together_with(self.line.needs)
         # The CPU features in app.yaml are those of the x86-64 files.
         return needs if host_machine() == "x86_64" else needs.model_copy(update={"cpu": ()})
 
@@ -130,6 +153,12 @@ def matching_builds(spec: Spec) -> list[Build]:
     builds = builds_of(spec.name)
     if matches := [build for build in builds if spec.admits(build.spec)]:
         return matches
+    for refusal in builds[0].application.refusals:
+        rule = Spec.parse(f"{spec.name} {refusal.when}")
+        admitted = [b.line.version for b in builds if spec.admits_version(b.line.version)]
+        versions_match = admitted and all(map(rule.admits_version, admitted))
+        if versions_match and rule.variants.items() <= spec.variants.items():
+            raise BadInput(f"'{spec}' cannot work: {refusal.because}")
     same_version = [build for build in builds if spec.admits_version(build.line.version)]
     if same_version:
         choices = "; ".join(str(build.spec) for build in same_version)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stackyard.cluster import Cluster
-from stackyard.describe import describe, finish
+from stackyard.describe import application_of, describe, finish
 from stackyard.errors import BadInput
 from stackyard.module import Environment, Module, SearchPaths
 from stackyard.names import Names, folder_of, parents_of
@@ -45,6 +45,7 @@ def build_catalogue(items: Sequence[Item], cluster: Cluster, root: Root) -> Cata
         raise BadInput(f"{where}: modules load each other: {' -> '.join(cycle)}") from None
     for name in order:
         item, loads = catalogue.items[name], catalogue.loads[name]
+        _refuse_wrong_card(described[name], item.where, cluster)
         causes = [item.waiting_for, *(catalogue.waiting_for.get(other) for other in loads)]
         if any(causes):
             catalogue.waiting_for[name] = " and ".join(dict.fromkeys(filter(None, causes)))
@@ -88,6 +89,17 @@ def _describe_all(items: Sequence[Item], by_name: dict[str, Item]) -> dict[str, 
     return described
 
 
+def _refuse_wrong_card(module: Module, where: str, cluster: Cluster) -> None:
+    if not (wanted := module.needs.card):
+        return
+    cards = [n.card for n in cluster.nodes.values() if n.card and n.card.kind == wanted.kind]
+    if cards and not any(map(wanted.accepts, cards)):
+        models = ", ".join(dict.fromkeys(card.model for card in cards))
+        raise BadInput(
+            f"{where}: {module.name} needs {wanted}, and this site has {models}. {wanted.otherwise}"
+        )
+
+
 def _origin(item: Item) -> str:
     return item.entry.spec or f"prefix {item.install.prefix}"
 
@@ -120,6 +132,8 @@ def _loads(
             automatic = describe(install.interpreter, Entry(spec=install.interpreter.package))
             found.append(by_prefix.get(install.interpreter.prefix, automatic.name))
         found += [provider.name for provider in item.providers if provider.name]
+        if application_of(install).submits_jobs:
+            found += [other for other, its in items.items() if its.is_user_tool]
         for wanted in described[name].loads:
             try:
                 found.append(names.preferred(wanted).name)

@@ -55,7 +55,8 @@ def node_types_for(module: Module, cluster: Cluster) -> list[str]:
 def _job(node_type: str, cluster: Cluster) -> Job:
     node = cluster.nodes.get(node_type)
     seconds = cluster.jobs.within_limit(cluster.jobs.check_time)
-    job = Job("stackyard-check", gpus=int(bool(node and node.gpu)), seconds=seconds)
+    gpus, cards = int(bool(node and node.gpu)), int(bool(node and node.card))
+    job = Job("stackyard-check", gpus=gpus, cards=cards, seconds=seconds)
     return place(Needs(), job, cluster, node_type if node else None)
 
 

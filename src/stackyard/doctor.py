@@ -32,7 +32,7 @@ class Diagnosis(Record):
 
 def diagnose(wanted: str, root: Root) -> Diagnosis:
     manifest = root.require_live()
-    if reason := manifest.unavailable.get(wanted):
+    if reason := manifest.why_unavailable(wanted):
         return Diagnosis(
             module=wanted, build=None, findings=(Finding(level="problem", text=reason),)
         )

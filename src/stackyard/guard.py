@@ -29,15 +29,20 @@ class Guard:
     glibc_minor: int
     glibc_refusal: str
     gpu: GpuGuard | None
+    device: str
+    device_refusal: str
     advice: str
 
 
 def guard_for(needs: Needs, cluster: Cluster) -> Guard:
+    card = needs.card
     return Guard(
         cpu_flags=tuple(_KERNEL_FLAG_NAMES.get(feature, feature) for feature in needs.cpu),
         glibc_minor=int(needs.glibc.partition(".")[2]) if needs.glibc else 0,
         glibc_refusal=f"it needs glibc {needs.glibc}, and this node has 2.",
         gpu=_gpu_guard(needs.gpu, cluster.nodes) if needs.gpu else None,
+        device=card.device if card else "",
+        device_refusal=f"it needs {card}, and {card.device} is missing" if card else "",
         advice=_advice(needs, cluster.nodes),
     )
 

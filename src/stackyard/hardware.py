@@ -1,5 +1,6 @@
 """What a build needs, what a node type has, and whether the two fit."""
 
+import platform
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any
@@ -7,9 +8,9 @@ from typing import Annotated, Any
 import archspec.cpu
 from pydantic import BeforeValidator, PositiveInt, field_validator
 
-from stackyard.fields import Line, OneOrMore, Release, version_order
+from stackyard.fields import Line, OneOrMore, PathText, Release, version_order
 from stackyard.gpus import driver_bounds
-from stackyard.jobs.units import Megabytes
+from stackyard.jobs.units import Megabytes, Word
 from stackyard.yaml_input import Record, did_you_mean
 
 
@@ -40,10 +41,30 @@ class GpuNeeds(Record):
         return not self.arch or same_generation or (self.newer and arch > max(self.arch))
 
 
+class CardNeeds(Record):
+    """An accelerator other than an NVIDIA GPU."""
+
+    kind: Word
+    # A file that its driver makes. Guards can see this much, but not the card's model.
+    device: PathText = ""
+    models: Annotated[tuple[Word, ...], OneOrMore] = ()
+    # What to use on the other models.
+    otherwise: Line = ""
+
+    def accepts(self, card: "Card") -> bool:
+        models = [model.lower() for model in self.models]
+        return card.kind == self.kind and (not models or card.model.lower() in models)
+
+    def __str__(self) -> str:
+        models = f" ({' or '.join(self.models)})" if self.models else ""
+        return f"a card of the kind {self.kind}{models}"
+
+
 class Needs(Record):
     cpu: Annotated[tuple[str, ...], OneOrMore] = ()
     glibc: Release | None = None
     gpu: Annotated[GpuNeeds | None, BeforeValidator(_yes_or_details)] = None
+    card: CardNeeds | None = None
 
     @field_validator("cpu")
     @classmethod
@@ -60,7 +81,11 @@ class Needs(Record):
         return tuple(sorted(features))
 
     def __bool__(self) -> bool:
-        return bool(self.cpu or self.glibc or self.gpu)
+        return bool(self.cpu or self.glibc or self.accelerated)
+
+    @property
+    def accelerated(self) -> bool:
+        return bool(self.gpu or self.card)
 
     def summary(self) -> str:
         parts = [f"a CPU with {', '.join(self.cpu)}"] if self.cpu else []
@@ -71,14 +96,18 @@ class Needs(Record):
             parts.append("an NVIDIA GPU" + (f" of architecture {arch}" if arch else ""))
         if self.gpu and self.gpu.cuda:
             parts.append(f"a driver for CUDA {self.gpu.cuda}")
+        if self.card:
+            parts.append(str(self.card))
         return "; ".join(parts) or "nothing special"
 
     def together_with(self, other: "Needs") -> "Needs":
+        if not (self and other):
+            return self or other
         gpu = self.gpu or other.gpu
         if self.gpu and other.gpu:
             gpu = self.gpu.model_copy(update=other.gpu.model_dump(exclude_defaults=True))
         glibc = max(filter(None, (self.glibc, other.glibc)), key=version_order, default=None)
-        return Needs(cpu=self.cpu + other.cpu, glibc=glibc, gpu=gpu)
+        return Needs(cpu=self.cpu + other.cpu, glibc=glibc, gpu=gpu, card=other.card or self.card)
 
 
 class Gpu(Record):
@@ -88,6 +117,14 @@ class Gpu(Record):
     driver: PositiveInt | None = None
 
 
+class Card(Record):
+    kind: Word
+    model: Word
+    count: PositiveInt = 1
+    # {cards} stands for the number. Left out, the scheduler's resource is named after the kind.
+    request: Line | None = None
+
+
 class NodeType(Record):
     cpu: str
     cores: PositiveInt | None = None
@@ -95,6 +132,7 @@ class NodeType(Record):
     count: PositiveInt | None = None
     glibc: Release | None = None
     gpu: Gpu | None = None
+    card: Card | None = None
     request: Line = ""
 
     @field_validator("cpu")
@@ -108,6 +146,9 @@ class NodeType(Record):
     def lacks(self, needs: Needs) -> list[str]:
         """What keeps a build off this node type. A fact that the site leaves out passes."""
         target = archspec.cpu.TARGETS[self.cpu]
+        # A root serves the architecture that deploys it.
+        if target.family.name != platform.machine():
+            return [f"an {platform.machine()} CPU"]
         missing = [feature for feature in needs.cpu if feature not in target]
         if needs.glibc and self.glibc and version_order(self.glibc) < version_order(needs.glibc):
             missing.append(f"glibc {needs.glibc}")
@@ -119,10 +160,12 @@ class NodeType(Record):
             oldest = driver_bounds(needs.gpu.cuda)[0] if needs.gpu.cuda else 0
             if self.gpu.driver and self.gpu.driver < oldest:
                 missing.append(f"NVIDIA driver {oldest}")
+        if needs.card and not (self.card and needs.card.accepts(self.card)):
+            missing.append(str(needs.card))
         return missing
 
 
 def fit_nodes(needs: Needs, nodes: Mapping[str, NodeType]) -> dict[str, NodeType]:
-    """The node types to ask for. CPU work stays off GPU nodes while any other node fits."""
+    """The node types to ask for. CPU work stays off accelerators while any other node fits."""
     fit = {name: node for name, node in nodes.items() if not node.lacks(needs)}
-    return {name: node for name, node in fit.items() if not node.gpu} or fit
+    return {name: node for name, node in fit.items() if not (node.gpu or node.card)} or fit

@@ -5,6 +5,7 @@ from typing import Literal
 from stackyard.cluster import Cluster
 from stackyard.hardware import Needs
 from stackyard.module import Environment, Module, Route
+from stackyard.names import Names
 from stackyard.spec import Spec
 from stackyard.yaml_input import Record
 
@@ -58,3 +59,12 @@ class Manifest(Record):
     # Spack's answer to each request, so that an unchanged entry never starts Spack.
     solved: dict[str, Install] = {}
     module_tool: str = ""
+
+    def why_unavailable(self, name: str) -> str | None:
+        """Also for a folder, such as apps/hello, that has no module left in it."""
+        inside = f"{name.rstrip('/')}/"
+        names = Names(self.modules)
+        if name in names.builds or inside[:-1] in names.defaults:
+            return None
+        reasons = (why for n, why in self.unavailable.items() if n == name or n.startswith(inside))
+        return next(reasons, None)

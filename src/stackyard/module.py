@@ -15,7 +15,7 @@ class Check(Record):
     run: Text
     # Each must appear in the output. Differences in spacing do not count.
     expect: Annotated[tuple[Line, ...], OneOrMore] = ()
-    # False where a GPU build can do this much without its GPU.
+    # False where a build can do this much without its GPU or card.
     needs_gpu: bool = True
     # A version and variants, such as "@2: +cuda". Other builds leave the check out.
     when: str = ""

@@ -31,7 +31,7 @@ def _preference(module: Module) -> tuple[object, ...]:
         module.default,
         not module.deprecated,
         version_order(module.version),
-        not module.needs.gpu,
+        not module.needs.accelerated,
         version_order(module.python),
         -len(module.needs.cpu),
         module.name,
@@ -94,6 +94,6 @@ def _choices(group: Iterable[Module]) -> list[Module]:
     python = max(group, key=_preference).python
     return sorted(
         (module for module in group if module.python == python),
-        key=lambda module: (bool(module.needs.gpu), len(module.needs.cpu), _preference(module)),
+        key=lambda module: (module.needs.accelerated, len(module.needs.cpu), _preference(module)),
         reverse=True,
     )

@@ -57,6 +57,9 @@ def doctor(module: str, root: str | None, as_json: bool) -> None:
 @root_option
 @click.option("--cores", type=click.IntRange(1), default=1, help="Cores on each node.")
 @click.option("--gpus", type=click.IntRange(0), default=0, help="GPUs on each node.")
+@click.option("--cards", type=click.IntRange(0), default=0, help="Other accelerators on each node.")
+@click.option("--card", "card_model", metavar="MODEL", help="Ask for a node's cards of this model.")
+@click.option("--load", "also_load", multiple=True, metavar="MODULE", help="Load this one first.")
 @click.option("--nodes", type=click.IntRange(1), default=1, help="Number of nodes.")
 @click.option("--time", "seconds", callback=_parsed_by(units.parse_time), help="Such as 2h.")
 @click.option(
@@ -71,19 +74,32 @@ def jobscript(
     root: str | None,
     name: str | None,
     node_type: str | None,
+    also_load: tuple[str, ...],
+    card_model: str | None,
     **resources: Any,
 ) -> None:
     """Print a job script that loads MODULE and runs COMMAND. Put -- before COMMAND."""
     chosen = Root.given_or_in_use(root)
     manifest = chosen.require_live()
-    if reason := manifest.unavailable.get(module):
-        raise BadInput(reason)
+    for wanted in (module, *also_load):
+        if reason := manifest.why_unavailable(wanted):
+            raise BadInput(reason)
     if not command[0]:
         raise BadInput("the command is empty; give it after --")
     names = Names(manifest.modules)
     job = Job(name or Path(names.resolve(module)).parent.name, **resources)
     text = " ".join(map(bash_word, command))
-    script = job_script(module, text, job, names, manifest.cluster, chosen.path, node_type)
+    script = job_script(
+        module,
+        text,
+        job,
+        names,
+        manifest.cluster,
+        chosen.path,
+        node_type,
+        also_load=also_load,
+        card_model=card_model,
+    )
     # Bytes, so that an argument which is not UTF-8 survives too.
     sys.stdout.buffer.write(script.encode(errors="surrogateescape"))
 

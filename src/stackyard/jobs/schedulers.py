@@ -12,6 +12,8 @@ from typing import Literal
 
 from stackyard.cluster import Cluster
 from stackyard.errors import BadInput, WorkFailed, last_lines
+from stackyard.fields import expand
+from stackyard.hardware import Card
 from stackyard.jobs.units import clock, size
 
 COMMAND_TIMEOUT_SECONDS = 120
@@ -20,7 +22,7 @@ State = Literal["queued", "running", "broken", "gone"]
 
 @dataclass(frozen=True)
 class Job:
-    """Cores, GPUs and memory are for each node."""
+    """Cores, GPUs, cards and memory are for each node."""
 
     name: str = "job"
     cores: int = 1
@@ -31,13 +33,16 @@ class Job:
     account: str | None = None
     # The site's own words for the node types that will do.
     request: str = ""
+    cards: int = 0
+    card: Card | None = None
 
 
 class Scheduler(ABC):
     title: str
     directive: str
     submit_command: str
-    default_gpu_request: str
+    # How to ask for a number of a countable resource.
+    resource_request: str
     cancel_command: str
 
     def __init__(self, cluster: Cluster) -> None:
@@ -70,9 +75,17 @@ class Scheduler(ABC):
         self._run([self.cancel_command, job_id])
 
     def _placement(self, job: Job) -> list[str]:
-        chosen = self.settings.gpu_request
-        gpus = (self.default_gpu_request if chosen is None else chosen) if job.gpus else ""
-        return list(filter(None, [job.request, gpus.replace("{gpus}", str(job.gpus))]))
+        options = [job.request]
+        if job.gpus:
+            options.append(self._counted("gpu", job.gpus, self.settings.gpu_request))
+        if job.card:
+            options.append(self._counted(job.card.kind, job.cards, job.card.request))
+        return list(filter(None, options))
+
+    def _counted(self, kind: str, count: int, chosen: str | None) -> str:
+        if chosen is None:
+            return self.resource_request.format(kind=kind, count=count)
+        return expand(chosen, gpus=str(count), cards=str(count))
 
     def _run(self, command: list[str], folder: Path | None = None) -> str:
         try:
@@ -109,7 +122,7 @@ class GridEngine(Scheduler):
     directive = "#$"
     submit_command = "qsub"
     cancel_command = "qdel"
-    default_gpu_request = "-l gpu={gpus}"
+    resource_request = "-l {kind}={count}"
 
     def options(self, job: Job) -> list[str]:
         # Grid Engine refuses a job name that starts with a digit.
@@ -164,7 +177,7 @@ class Slurm(Scheduler):
     directive = "#SBATCH"
     submit_command = "sbatch"
     cancel_command = "scancel"
-    default_gpu_request = "--gres=gpu:{gpus}"
+    resource_request = "--gres={kind}:{count}"
 
     def options(self, job: Job) -> list[str]:
         options = [f"--job-name={job.name}", f"--nodes={job.nodes}", "--ntasks-per-node=1"]

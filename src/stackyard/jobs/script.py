@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stackyard.cluster import Cluster
 from stackyard.errors import BadInput
-from stackyard.hardware import Needs, NodeType, fit_nodes
+from stackyard.hardware import Card, CardNeeds, Needs, NodeType, fit_nodes
 from stackyard.jobs.schedulers import Job, scheduler_of
 from stackyard.jobs.units import clock, size
 from stackyard.module import Module
@@ -23,19 +23,42 @@ def job_script(
     cluster: Cluster,
     root: Path,
     node_type: str | None = None,
+    *,
+    also_load: Sequence[str] = (),
+    card_model: str | None = None,
 ) -> str:
-    """`command` is shell text."""
+    """`command` is shell text. `also_load` may name modules from outside this site."""
     scheduler = scheduler_of(cluster)
     name, build = _choose_build(names.resolve(name), names, job)
-    job = place(build.needs, job, cluster, node_type)
+    needs = build.needs
+    for other in also_load:
+        if other in names.builds or other in names.defaults:
+            needs = names.preferred(other).needs.together_with(needs)
+    if card_model:
+        card = _card_of_model(card_model, cluster)
+        if needs.card and not needs.card.accepts(card):
+            raise BadInput(f"{name} needs {needs.card}. {needs.card.otherwise}")
+        needs = needs.together_with(Needs(card=CardNeeds(kind=card.kind, models=(card.model,))))
+        job = replace(job, cards=job.cards or card.count)
+    elif job.cards and not needs.card:
+        raise BadInput(f"{name} needs no card; say which model you want with --card")
+    job = place(needs, job, cluster, node_type)
     return render(
         "job.sh",
         directive=scheduler.directive,
         options=scheduler.options(job),
         init=root / "init.sh",
-        name=name,
+        names=[*also_load, name],
         command=scheduler.launcher(job, command) + command,
     )
+
+
+def _card_of_model(model: str, cluster: Cluster) -> Card:
+    cards = {node.card.model.lower(): node.card for node in cluster.nodes.values() if node.card}
+    if model.lower() not in cards:
+        known = ", ".join(card.model for card in cards.values()) or "none"
+        raise BadInput(f"no node type has a {model} card; the site's cards are: {known}")
+    return cards[model.lower()]
 
 
 def _choose_build(name: str, names: Names, job: Job) -> tuple[str, Module]:
@@ -48,6 +71,7 @@ def _choose_build(name: str, names: Names, job: Job) -> tuple[str, Module]:
         way_out = f"use {others[0]}" if others else "leave out --gpus"
         raise BadInput(f"{name} is a CPU build, and can use 0 GPUs; {way_out}")
     usable = usable or builds
+    usable = [build for build in usable if bool(build.needs.card) == bool(job.cards)] or usable
     # A short name would follow the node, which may have a GPU that this job did not ask for.
     return usable[0].name if len(usable) == 1 and len(builds) > 1 else name, usable[-1]
 
@@ -58,6 +82,7 @@ def place(needs: Needs, job: Job, cluster: Cluster, node_type: str | None = None
     job = replace(
         job,
         gpus=job.gpus or int(bool(needs.gpu)),
+        cards=job.cards or int(bool(needs.card)),
         seconds=job.seconds or settings.time,
         account=job.account or settings.account,
     )
@@ -76,6 +101,11 @@ def place(needs: Needs, job: Job, cluster: Cluster, node_type: str | None = None
         raise BadInput(f"no node type can run this build: {lacking}")
     fit = _large_enough(fit, job.cores, lambda node: node.cores, "{} cores".format)
     fit = _large_enough(fit, job.gpus, lambda n: n.gpu.count if n.gpu else 0, "{} GPUs".format)
+    fit = _large_enough(fit, job.cards, lambda n: n.card.count if n.card else 0, "{} cards".format)
+    if job.cards:
+        # Cards of two models are two resources, and a job can ask for only one.
+        job = replace(job, card=fit[0].card)
+        fit = [node for node in fit if node.card == job.card]
     fit = _large_enough(
         fit, job.megabytes or 0, lambda n: n.memory, lambda m: f"{size(m)} of memory"
     )
@@ -85,7 +115,7 @@ def place(needs: Needs, job: Job, cluster: Cluster, node_type: str | None = None
     fit = [node for node in fit if job.nodes <= (node.count or job.nodes)]
 
     runs_anywhere = not any(node.lacks(needs) for node in cluster.nodes.values())
-    if runs_anywhere and not (node_type or job.gpus):
+    if runs_anywhere and not (node_type or job.gpus or job.cards):
         return job
     requests = list(dict.fromkeys(node.request for node in fit))
     either = scheduler_of(cluster).either(requests) if len(requests) > 1 else None

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from stackyard import progress, store
 from stackyard.application import Build
-from stackyard.locked.conda import install_conda
+from stackyard.locked.conda import ENVIRONMENT, install_conda
 from stackyard.locked.download import download_lock
 from stackyard.locked.lockfile import Lock
-from stackyard.locked.python_home import PythonHome, create_home, share_pip
+from stackyard.locked.python_home import PythonHome, create_home, create_venv, share_pip
 from stackyard.locked.wheels import install_wheels
 from stackyard.render.launchers import render_bare_guard
 
@@ -40,6 +40,17 @@ def _added_files(build: Build) -> dict[str, bytes]:
     files[f"{site_packages}/00-stackyard.pth"] = hook_line.encode()
     if (own := build.folder / "startup.py").is_file():
         files[f"{site_packages}/_stackyard_application.py"] = own.read_bytes()
+    for path in sorted(build.folder.glob("python/*/*.py*")):
+        if path.suffix != ".pyc":
+            files[f"{site_packages}/{path.relative_to(build.folder / 'python')}"] = (
+                path.read_bytes()
+            )
+    for name, module in build.application.commands.items():
+        files[f"bin/{name}"] = f'#!/bin/sh\nexec "${{0%/*}}/python" -P -m {module} "$@"\n'.encode()
+    if build.lock.conda:
+        # Last on the path, so that the wheels win.
+        conda = f"../../../{ENVIRONMENT}/{site_packages}\n"
+        files[f"{site_packages}/zz-conda.pth"] = conda.encode()
     files["libexec/guard.sh"] = render_bare_guard(str(build.spec), build.needs).encode()
     return files
 
@@ -50,7 +61,10 @@ def install_build(
     """`prefix` exists and is empty. `interpreter` is the prefix of the build's interpreter."""
     with progress.step(f"Installing {build.spec}"):
         home: PythonHome | None
-        if interpreter:
+        if interpreter and not (interpreter / ENVIRONMENT).is_dir():
+            home = create_venv(prefix, PythonHome(interpreter, build.line.python))
+            install_wheels(download_lock(build.lock).values(), home, home)
+        elif interpreter:
             home = install_python_packages(build.lock, prefix, interpreter, supplied)
         else:
             install_conda(build.lock, prefix, build.application.expose)
@@ -59,14 +73,20 @@ def install_build(
         for name, data in _added_files(build).items():
             (prefix / name).parent.mkdir(parents=True, exist_ok=True)
             (prefix / name).write_bytes(data)
+            if name.startswith("bin/"):
+                (prefix / name).chmod(0o755)
         if home:
             home.compile_bytecode(home.site_packages if interpreter else home.standard_library)
+        if interpreter and home and build.lock.conda:
+            home.compile_bytecode(PythonHome.of_interpreter(prefix).site_packages)
 
 
 def install_python_packages(
     lock: Lock, prefix: Path, interpreter: Path, supplied: Iterable[Path] = ()
 ) -> PythonHome:
-    files = [*download_lock(lock).values(), *supplied]
+    files = [*download_lock(Lock(wheels=lock.wheels)).values(), *supplied]
+    if lock.conda:
+        install_conda(Lock(conda=lock.conda), prefix, {})
     base = PythonHome.of_interpreter(interpreter)
     home = create_home(prefix, base)
     install_wheels(files, home, base)

@@ -78,10 +78,22 @@ def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:
         shutil.copy2(interpreter.executable, home.executable)
     for alias in ("python", f"python{home.release[0]}"):
         home.executable.with_name(alias).symlink_to(home.executable.name)
+    # A wheel would otherwise load the system's older C++ runtime first, for the whole process.
+    for library in ("libstdc++", "libgcc_s"):
+        _link(prefix / ENVIRONMENT, f"lib/{library}.so*", prefix)
     _link(interpreter.prefix, "lib/*.so*", prefix)
     _link(interpreter.prefix, "include/python*", prefix)
     _link(interpreter.standard_library, "*", home.standard_library)
     (home.standard_library / "EXTERNALLY-MANAGED").write_text(_EXTERNALLY_MANAGED)
+    return home
+
+
+def create_venv(prefix: Path, interpreter: PythonHome) -> PythonHome:
+    """For a Python that is not ours, whose layout we do not know."""
+    interpreter.run("-m", "venv", prefix)
+    home = PythonHome(prefix, interpreter.release)
+    if not home.executable.exists():
+        home.executable.symlink_to("python")
     return home
 
 

@@ -37,18 +37,28 @@ def relock(spec: Spec, refresh: bool) -> Iterator[Path]:
 
 def _resolve(build: Build, machine: str) -> Lock:
     glibc = build.needs.glibc or BASELINE_GLIBC
-    if build.interpreter:
-        return resolve_wheels(build.requirements, build.interpreter, machine, glibc)
     wanted = [text.replace("{version}", build.line.version) for text in build.application.conda]
-    return resolve.resolve_conda([*wanted, *build.line.requires], machine, glibc)
+    if not build.interpreter:
+        return resolve.resolve_conda([*wanted, *build.line.requires], machine, glibc)
+    excludes = build.application.excludes
+    lock = resolve_wheels(build.requirements, build.interpreter, machine, glibc, excludes)
+    if not wanted:
+        return lock
+    python = f"python=={build.interpreter.line.version}"
+    conda = resolve.resolve_conda([python, *wanted], machine, glibc).conda
+    return Lock(conda=conda, wheels=lock.wheels)
 
 
 def resolve_wheels(
-    requirements: Sequence[str], interpreter: Build, machine: str, glibc: str
+    requirements: Sequence[str],
+    interpreter: Build,
+    machine: str,
+    glibc: str,
+    excludes: Sequence[str] = (),
 ) -> Lock:
     python = interpreter.line.version
     if Version(python) >= resolve.OLDEST_PYTHON_FOR_UV:
-        pins = resolve.pins_by_uv(requirements, python, machine, glibc)
+        pins = resolve.pins_by_uv(requirements, excludes, python, machine, glibc)
     else:
         prefix = ensure_installed(interpreter, cache_folder() / "interpreters")
         pins = resolve.pins_by_pip(requirements, PythonHome.of_interpreter(prefix))

@@ -59,18 +59,25 @@ def resolve_conda(requirements: Sequence[str], machine: str, glibc: str) -> Lock
 
 
 def pins_by_uv(
-    requirements: Sequence[str], python: str, machine: str, glibc: str
+    requirements: Sequence[str], excludes: Sequence[str], python: str, machine: str, glibc: str
 ) -> dict[str, Version]:
     platform = f"{machine}-manylinux_{_uv_glibc(glibc).replace('.', '_')}"
     command = [uv.find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate"]
     command += ["--python-version", python, "--python-platform", platform, "--no-python-downloads"]
-    result = subprocess.run(
-        command,
-        input="\n".join(requirements),
-        env={**os.environ, "UV_DEFAULT_INDEX": client_settings.index_url()},
-        capture_output=True,
-        text=True,
-    )
+    with tempfile.NamedTemporaryFile("w") as overrides:
+        print(*(f"{name}; sys_platform == 'none'" for name in excludes), sep="\n", file=overrides)
+        overrides.flush()
+        # An older release with a wheel is better than the newest, whose wheel needs a newer glibc.
+        for policy in (["--only-binary", ":all:"], []):
+            result = subprocess.run(
+                [*command, *policy, "--overrides", overrides.name],
+                input="\n".join(requirements),
+                env={**os.environ, "UV_DEFAULT_INDEX": client_settings.index_url()},
+                capture_output=True,
+                text=True,
+            )
+            if not result.returncode:
+                break
     if result.returncode:
         raise WorkFailed(f"cannot resolve {' '.join(requirements)}:\n{last_lines(result.stderr)}")
     pinned = map(Requirement, result.stdout.splitlines())

@@ -92,7 +92,7 @@ def _read(path):
         return ""
 
 
-def _allocated_cores():
+def allocated_cores():
     """Zero where neither a job nor an affinity mask limits this process."""
     if _count("NHOSTS") > 1:
         host = os.uname()[1].split(".")[0]
@@ -115,7 +115,7 @@ def _default_threads(names):
         name, _, value = setting.partition("=")
         if os.environ.get(name) == value:
             del os.environ[name]
-    cores = _allocated_cores()
+    cores = allocated_cores()
     unset = [name for name in names if not os.environ.get(name)]
     if cores and unset:
         os.environ.update((name, str(cores)) for name in unset)
@@ -134,7 +134,7 @@ def _guard():
 
 
 class _ImportWatcher(object):
-    """Guards the application's first import, and lets its startup.py adjust it afterwards."""
+    """Guards the application's first import, and runs the steps in its startup.py."""
 
     def __init__(self, names):
         self.pending = set(names)
@@ -142,11 +142,14 @@ class _ImportWatcher(object):
     def _load(self, name, load):
         _guard()
         self.pending.discard(name)
-        load()
+        steps = {}
         if os.path.exists(os.path.join(SITE_PACKAGES, "_stackyard_application.py")):
-            import _stackyard_application
-
-            _stackyard_application.after_import(sys.modules[name])
+            steps = vars(__import__("_stackyard_application"))
+        if "before_import" in steps:
+            steps["before_import"]()
+        load()
+        if "after_import" in steps:
+            steps["after_import"](sys.modules[name])
         return sys.modules[name]
 
     if sys.version_info[0] == 2:

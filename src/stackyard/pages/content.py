@@ -209,6 +209,9 @@ class _Writer:
         }
         if self.default.needs.gpu is None and gpu_build:
             kinds["GPU job"] = (gpu_build.name, gpu_build, Job(label, gpus=1))
+        card_build = next((b for b in self.builds if b.needs.card and not b.deprecated), None)
+        if self.default.needs.card is None and card_build:
+            kinds["Accelerator job"] = (card_build.name, card_build, Job(label, cards=1))
         yield _paragraph(
             f"Save a script as `job.sh`, put your command last, and run `{submit} job.sh`."
         )

@@ -20,8 +20,8 @@ def render_guard(module: Module, cluster: Cluster) -> str:
 
 
 def render_bare_guard(name: str, needs: Needs) -> str:
-    """For use without a module. GPU needs are left to the application's own fallback."""
-    guard = guard_for(needs.model_copy(update={"gpu": None}), Cluster())
+    """For use without a module. Accelerators are left to the application's own fallback."""
+    guard = guard_for(needs.model_copy(update={"gpu": None, "card": None}), Cluster())
     return render("guard.sh", name=name, guard=guard, login_nodes=())
 
 

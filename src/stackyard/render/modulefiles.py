@@ -73,6 +73,7 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
         "guarded": any(build.needs for build in builds),
         "needs_glibc": any(guard.glibc_minor for guard in guards),
         "needs_gpu": any(guard.gpu for guard in guards),
+        "needs_device": any(guard.device for guard in guards),
         "login_nodes": cluster.login_nodes,
         "login_patterns": list(map(_lua_pattern, cluster.login_nodes)),
     }

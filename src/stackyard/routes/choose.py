@@ -84,7 +84,8 @@ class Router:
         build = select_build(spec)
         providers = providers_of(build, self.site_file)
         # Spack knows neither the site's own prefixes nor its wheels.
-        if self.spack and not (entry.wheel or build.line.supplied or any(providers.values())):
+        lacks_wheel = build.line.supplied and not build.line.from_source
+        if self.spack and not (entry.wheel or lacks_wheel or any(providers.values())):
             return str(Spec(build.package, build.line.version, True, build.variants))
         return locked_item(build, entry, where, self.site_file, self.root.store)
 

@@ -23,3 +23,4 @@ class Item:
     spack_request: str = ""
     # An interpreter that the site file does not list.
     automatic: bool = False
+    is_user_tool: bool = False

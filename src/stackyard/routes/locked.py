@@ -56,7 +56,7 @@ def _supplied_wheel(
             raise BadInput(f"{build.spec} comes from the index; remove `wheel`")
         return None, ""
     if not entry.wheel:
-        return None, f"the file {build.line.supplied}, given as `wheel: {{file:, sha256:}}`"
+        return None, f"the file {build.supplied_wheel}, given as `wheel: {{file:, sha256:}}`"
     if is_complete(store_prefix(build, store, entry.wheel.sha256)):
         return None, ""
     path = site_file.path_to(entry.wheel.file)
@@ -67,7 +67,7 @@ def _supplied_wheel(
             f"{path} has the wrong hash: {actual}. Get the file again, or correct `sha256`"
         )
     if path.suffix != ".whl":
-        raise BadInput(f"keep the wheel's own file name, such as {build.line.supplied}")
+        raise BadInput(f"keep the wheel's own file name, such as {build.supplied_wheel}")
     return path, ""
 
 

@@ -49,7 +49,8 @@ def user_tool_item(folder: Path) -> Item:
         prefix=str(prefix),
         environment=Environment(prepend={"PATH": (f"{prefix}/bin",)}),
     )
-    return Item(ENTRY, "publish_tool", install, run_installer=partial(_ensure_installed, folder))
+    installer = partial(_ensure_installed, folder)
+    return Item(ENTRY, "publish_tool", install, run_installer=installer, is_user_tool=True)
 
 
 def _ensure_installed(folder: Path) -> None:
