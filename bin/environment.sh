@@ -9,6 +9,9 @@ ensure_installed() {
     shift 2
     cmp -s "$source_file" "$stamp" && return
     [ -x "$venv/bin/pip" ] || create_venv
+    if [ -n "${STACKYARD_MIRROR-}" ]; then
+        set -- --no-index --find-links "$STACKYARD_MIRROR/stackyard-wheels" "$@"
+    fi
     echo "Installing Python libraries into $venv" >&2
     if ! "$venv/bin/python" -m pip install --disable-pip-version-check "$@" >"$venv/pip.log" 2>&1; then
         tail -n 5 "$venv/pip.log" >&2

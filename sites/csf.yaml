@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=site.schema.json
 # The TensorFlow catalogue of the University of Manchester's Computational Shared Facility.
 # Node names, flags and the GPU are those of the CSF's TensorFlow page. The page gives no host
 # names, and no core counts other than the limit of 24, so adjust those to your machine.

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=site.schema.json
 # PaddlePaddle on the two kinds of machine that its Kunlun XPU guide describes. A root serves one
 # architecture, so deploy this once on an Intel machine and once on a Phytium, to two roots.
 format: 1

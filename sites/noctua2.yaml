@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=site.schema.json
 # FINN on Noctua 2, at the Paderborn Center for Parallel Computing. The module names, the FPGA
 # request and the tool versions are that site's. Adjust the folders and host names to your machine.
 format: 1

@@ -8,7 +8,7 @@ from spack_support import Spack, scope_for_six
 from support import CHECKOUT, CPU_BUILDS, User, locked_tool, share_installs, stackyard, write_site
 
 from stackyard.application import select_build
-from stackyard.locked.install import ensure_installed
+from stackyard.locked.contents import ensure_installed
 from stackyard.module_tool import BUNDLED
 from stackyard.routes.spack import find_spack
 from stackyard.spec import Spec
@@ -105,3 +105,14 @@ def offline_six(tmp_path, installs):
 def slurm(tmp_path_factory):
     with running("slurm", tmp_path_factory.mktemp("slurm")) as scheduler:
         yield scheduler
+
+
+@pytest.fixture
+def on_root(deploy):
+    """Runs a command that takes no site file, on this test's root."""
+    return lambda *arguments, **options: stackyard(*arguments, "--root", deploy.root, **options)
+
+
+@pytest.fixture
+def lmod_tool(tool):
+    return tool if (tool / "libexec/spider").exists() else pytest.skip("only Lmod has a cache")

@@ -13,11 +13,11 @@ from support import CHECKOUT, require, run
 DAEMONS = {"slurm": "/usr/sbin/slurmctld", "sge": "/usr/sbin/sge_qmaster"}
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, pause=0.3):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.3)
+        time.sleep(pause)
 
 
 @dataclass

@@ -9,8 +9,8 @@ import yaml
 from support import run
 
 from stackyard.application import select_build
+from stackyard.locked.contents import ensure_installed
 from stackyard.locked.download import from_index
-from stackyard.locked.install import ensure_installed
 from stackyard.locked.lockfile import LockedFile
 from stackyard.spec import Spec
 

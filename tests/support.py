@@ -19,7 +19,7 @@ import yaml
 from stackyard import store
 from stackyard.application import select_build
 from stackyard.locked.conda import install_conda
-from stackyard.locked.install import ensure_installed
+from stackyard.locked.contents import ensure_installed
 from stackyard.locked.lockfile import read_lock
 from stackyard.spec import Spec
 
@@ -95,6 +95,21 @@ def vendor(folder, name, script=None, **keys):
     return {"name": name, "prefix": str(prefix), **keys}
 
 
+def open_to_all(folder):
+    """Lets another user reach a folder under pytest's own, which is private."""
+    for path in (folder, *folder.parents):
+        if "pytest" in str(path):
+            path.chmod(path.stat().st_mode | 0o055)
+    return folder
+
+
+def as_user(uid, *groups):
+    if os.geteuid():
+        pytest.skip("acting as another user needs root")
+    extra = f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups"
+    return ("setpriv", f"--reuid={uid}", f"--regid={uid}", extra)
+
+
 def require(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
@@ -149,9 +164,9 @@ def in_namespace(setup):
     return ["unshare", "-rmu", "sh", "-ec", f'{setup}\nexec "$@"', "sh"]
 
 
-def only_loopback():
+def only_loopback(setup=""):
     require("ip")
-    program, options, *rest = in_namespace("PATH=$PATH:/usr/sbin:/sbin ip link set lo up")
+    program, options, *rest = in_namespace(f"PATH=$PATH:/usr/sbin:/sbin ip link set lo up\n{setup}")
     return [program, options, "--net", *rest]
 
 
@@ -218,6 +233,7 @@ class User:
         sources.append(self.root / ("init.csh" if is_csh else "init.sh"))
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
+            scratch.chmod(0o777)
             lines = [f"source {shlex.quote(str(path))}" for path in sources]
             lines += [command, "set outcome=$status" if is_csh else "outcome=$?"]
             lines += [f"/usr/bin/env -0 >{scratch}/env", "exit $outcome", ""]

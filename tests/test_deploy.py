@@ -61,7 +61,7 @@ def test_check_that_needs_absent_hardware_is_not_passed(tmp_path, lmod):
     site = write_site(tmp_path, [entry], module_tool=str(lmod))
     arguments = ["deploy", site, "--root", tmp_path / "root", "--json"]
     checks = stackyard(*arguments, wrapper=Node().wrapper(tmp_path)).json["modules"][0]["checks"]
-    assert [check["outcome"] for check in checks] == ["passed", "not checked here"]
+    assert [check["outcome"] for check in checks] == ["passed", "not checked here", "passed"]
     assert checks[1]["output"] == "there is no NVIDIA GPU with a driver"
 
 

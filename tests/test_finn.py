@@ -1,16 +1,13 @@
-"""FINN's workflow at Noctua 2: real FINN, Slurm and Apptainer, and doubles for Xilinx's programs."""
+"""FINN's workflow at Noctua 2: real FINN, Slurm and Apptainer, with Xilinx doubles."""
 
 import re
 import shutil
-import stat
 from pathlib import Path
 
 import pytest
 from scheduler_support import wait_until
-from support import CHECKOUT, User, locked_tool, run, stackyard
+from support import CHECKOUT, User, as_user, locked_tool, open_to_all, run, stackyard
 
-# Apptainer does not run as root without privileges that a test cannot count on.
-ORDINARY_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 PROGRAMS = {
     "software/FPGA/Xilinx/Vitis/2022.1": ["v++", "vitis", "kernelinfo"],
     "software/FPGA/Xilinx/Vivado/2022.1": ["vivado"],
@@ -18,15 +15,10 @@ PROGRAMS = {
     "xilinx/xrt": ["xbutil"],
 }
 SETTINGS = """tree={tree}
-export XILINX_VITIS=$tree/Vitis/2022.1 XILINX_VIVADO=$tree/Vivado/2022.1 XILINX_HLS=$tree/Vitis_HLS/2022.1
+export XILINX_VITIS=$tree/Vitis/2022.1 XILINX_VIVADO=$tree/Vivado/2022.1
+export XILINX_HLS=$tree/Vitis_HLS/2022.1
 export PATH=$XILINX_VITIS/bin:$XILINX_VIVADO/bin:$XILINX_HLS/bin:$PATH
 """
-
-
-def open_to_all(folder):
-    for path in (folder, *folder.parents):
-        if not path.stat().st_mode & stat.S_IXOTH and "pytest" in str(path):
-            path.chmod(path.stat().st_mode | 0o055)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +58,7 @@ def submit(user, slurm):
 
     def submit(command):
         shell = ["bash", "-c", f'cd "$HOME" && {command}']
-        job = run([*slurm.wrapper, *ORDINARY_USER, *shell], env=user.env).out.split()[-1]
+        job = run([*slurm.wrapper, *as_user(65534), *shell], env=user.env).out.split()[-1]
         wait_until(lambda: not slurm.queue(), 400)
         output = (user.home / f"tiny/slurm-{job}.out").read_text()
         record = run([*slurm.wrapper, "scontrol", "show", "job", job]).out
@@ -110,7 +102,8 @@ def test_fetch_uses_finns_own_downloader(user, tmp_path):
     for arguments in (["init"], ["add", "."], [*author, "commit", "-m", "Add"]):
         run(["git", *arguments], cwd=origin)
     commit = run(["git", "rev-parse", "HEAD"], cwd=origin).out.strip()
-    library = f"{{url: '{origin.as_uri()}', commit: '{commit}', pip_install: false, install_editable: false}}"
+    switches = "pip_install: false, install_editable: false"
+    library = f"{{url: '{origin.as_uri()}', commit: '{commit}', {switches}}}"
     definitions = (
         f"git_deps: {{finn-hlslib: {library}}}\nboardfile_deps: {{}}\ndirect_download_deps: {{}}"
     )

@@ -115,7 +115,7 @@ def test_site_defaults_apply_at_import_and_an_unmet_one_warns(user):
         "ONEFLOW_CONFIG_USE_RDMA": "yes",
         "ONEFLOW_CONFIG_COMM_NET_WORKER_NUM": "2",
     }
-    code = "import resource, oneflow.config; print('limit', resource.getrlimit(resource.RLIMIT_DATA)[0] > 0)"
+    code = "import resource as r, oneflow.config; print(r.getrlimit(r.RLIMIT_DATA)[0] > 0)"
     (user.home / "probe.py").write_text(code)
     result = user.run("python -m oneflow.distributed.launch --nproc_per_node 2 probe.py")
     assert result.out.count("True") == 2

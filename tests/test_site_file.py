@@ -1,10 +1,16 @@
 """Mistakes in a site file, and the forms in which people save one."""
 
+import json
+
+import jsonschema
 import pytest
+import yaml
 from support import CHECKOUT, stackyard
 
 from stackyard.application import select_build
 from stackyard.errors import BadInput
+from stackyard.paths import SITES
+from stackyard.schema import site_schema
 from stackyard.site import SiteFile
 from stackyard.spec import Spec
 
@@ -113,3 +119,14 @@ def test_sample_sites_are_valid(site):
 )
 def test_spec_selects_a_build(spec, label):
     assert select_build(Spec.parse(spec)).label == label
+
+
+def test_shipped_schema_is_fresh_and_judges_as_the_tool_does():
+    shipped = json.loads((SITES / "site.schema.json").read_text())
+    assert shipped == site_schema(), "run bin/stackyard schema >sites/site.schema.json"
+    validator = jsonschema.Draft202012Validator(shipped)
+    for path in SITES.glob("*.yaml"):
+        validator.validate(yaml.safe_load(path.read_text()))
+    brief = "modules: [{spec: a, loads: b, deprecated: Old, needs: {gpu: true, glibc: 2.28}}]"
+    validator.validate(yaml.safe_load(brief))
+    assert not validator.is_valid({"modules": [{"spce": "a"}]})

@@ -57,14 +57,7 @@ def test_spider_cache_keeps_awkward_help(deploy, tmp_path, tool):
         pytest.skip("only Lmod has a spider cache")
     text = 'ends in ], holds ]] and ]=], "quotes" and a \\ backslash ]'
     deploy([vendor(tmp_path, "apps/text/1.0", summary=text, help=f"First line\n{text}")])
-    cache = tmp_path / "cache"
-    cache.mkdir()
-    (cache / "stamp").touch()
-    spider = run([tool / "libexec/spider", "-o", "spiderT", deploy.root / "modulefiles"], env=UTF8)
-    (cache / "spiderT.lua").write_text(spider.out)
-    (cache / "rc.lua").write_text(f'scDescriptT = {{{{dir="{cache}", timestamp="{cache}/stamp"}}}}')
-    settings = {"LMOD_RC": str(cache / "rc.lua"), "LMOD_CACHED_LOADS": "yes"}
-    user = User(deploy.root, tmp_path / "home", tool=tool, env=settings)
+    user = User(deploy.root, tmp_path / "home", tool=tool)
     # Only the cache still holds the text.
     modulefile = deploy.root / "modulefiles/apps/text/1.0.lua"
     modulefile.write_text("")

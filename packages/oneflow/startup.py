@@ -16,7 +16,7 @@ def before_import():
         job = os.environ.get("SLURM_JOB_ID") or os.environ.get("JOB_ID") or 0
         # Jobs and steps that share a node must not share a port.
         port = 20000 + (int(job) * 16 + int(os.environ.get("SLURM_STEP_ID", 0))) % 12000
-        os.environ.update(zip(WORLD, [*tasks, _first_host(), str(port)]))
+        os.environ.update(zip(WORLD, [*tasks, _first_host(), str(port)], strict=True))
 
 
 def _tasks(*names):

@@ -36,7 +36,7 @@ def _expand(text, package):
 
 
 def run_checks(package, device):
-    """The checks in app.yaml, as parts of a stand-alone test. `device` is the accelerator's file."""
+    """The checks in app.yaml, as a stand-alone test. `device` is the accelerator's file."""
     shell = which("bash", required=True)
     shell.add_default_env("PATH", os.pathsep.join([package.prefix.bin, os.environ["PATH"]]))
     for check in recipe_data(package.name, "app.yaml")["checks"]:
@@ -81,6 +81,9 @@ class StackyardInstaller(Package):
     def install(self, spec, prefix):
         Executable(self._recent_python())("-m", "venv", prefix)
         pip_install = ["-m", "pip", "install", "--require-hashes", "--only-binary", ":all:"]
+        if os.environ.get("STACKYARD_MIRROR"):
+            wheels = os.path.join(os.environ["STACKYARD_MIRROR"], "stackyard-wheels")
+            pip_install += ["--no-index", "--find-links", wheels]
         Executable(prefix.bin.python)(*pip_install, "-r", REQUIREMENTS)
 
     @staticmethod

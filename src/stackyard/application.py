@@ -9,7 +9,7 @@ from stackyard.errors import BadInput
 from stackyard.fields import Format, Line, OneOrMore, ShellVariable, Text, version_order
 from stackyard.hardware import Needs
 from stackyard.locked.lockfile import Lock, host_machine, lock_path, read_lock
-from stackyard.module import Check
+from stackyard.module import Check, Component
 from stackyard.paths import RECIPES
 from stackyard.spec import Spec
 from stackyard.yaml_input import Record, read_document
@@ -70,6 +70,8 @@ class Application(Record):
     # Programs, each with the Python module that it runs.
     commands: dict[str, str] = {}
     submits_jobs: bool = False
+    # Patterns for libraries that only unused plug-ins link to.
+    optional_libraries: Lines = ()
     refusals: tuple[Refusal, ...] = ()
     expose: dict[str, Lines] = {}
     flavours: dict[str, Flavour] = {"cpu": Flavour()}
@@ -133,6 +135,11 @@ class Build:
     def lock(self) -> Lock:
         return read_lock(lock_path(self.folder, self.label, host_machine()))
 
+    @property
+    def components(self) -> tuple[Component, ...]:
+        kinds = {"conda": self.lock.conda, "pypi": self.lock.wheels}
+        return tuple((k, f.name, f.version, f.sha256) for k, files in kinds.items() for f in files)
+
 
 @cache
 def find_application(package: str) -> Application | None:
@@ -140,6 +147,7 @@ def find_application(package: str) -> Application | None:
     return read_document(path).validate(Application) if path.is_file() else None
 
 
+@cache
 def builds_of(package: str) -> list[Build]:
     application = find_application(package)
     return [Build(package, application, line) for line in application.builds] if application else []

@@ -1,6 +1,7 @@
 """Joins the described entries into a site's modules: what loads what, and what has to wait."""
 
 import graphlib
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,34 +10,30 @@ from pathlib import Path
 from stackyard.cluster import Cluster
 from stackyard.describe import application_of, describe, finish
 from stackyard.errors import BadInput
+from stackyard.manifest import Install
 from stackyard.module import Environment, Module, SearchPaths
 from stackyard.names import Names, folder_of, parents_of
+from stackyard.permissions import group_id
 from stackyard.root import Root
 from stackyard.routes.item import Item
-from stackyard.site import Entry
+from stackyard.site import Entry, Naming, SiteFile
 
 
 @dataclass
 class Catalogue:
     modules: dict[str, Module] = field(default_factory=dict)
+    # Those that wait too, each as its own entry describes it.
+    described: dict[str, Module] = field(default_factory=dict)
     waiting_for: dict[str, str] = field(default_factory=dict)
     items: dict[str, Item] = field(default_factory=dict)
     loads: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def with_everything_loaded_by(self, names: Iterable[str]) -> set[str]:
-        found, pending = set(), list(names)
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                pending += self.loads[name]
-        return found
 
-
-def build_catalogue(items: Sequence[Item], cluster: Cluster, root: Root) -> Catalogue:
-    catalogue = Catalogue()
-    described = _describe_all(items, catalogue.items)
+def build_catalogue(items: Sequence[Item], site_file: SiteFile, root: Root) -> Catalogue:
+    catalogue, cluster = Catalogue(), site_file.cluster
+    described = catalogue.described = _describe_all(items, catalogue.items, site_file.site.naming)
     refuse_clashes(described, {name: item.where for name, item in catalogue.items.items()})
-    catalogue.loads = _loads(described, catalogue.items)
+    catalogue.loads = _loads(described, catalogue.items, site_file)
     try:
         order = list(graphlib.TopologicalSorter(catalogue.loads).static_order())
     except graphlib.CycleError as error:
@@ -55,16 +52,18 @@ def build_catalogue(items: Sequence[Item], cluster: Cluster, root: Root) -> Cata
     return catalogue
 
 
-def _describe_all(items: Sequence[Item], by_name: dict[str, Item]) -> dict[str, Module]:
+def _describe_all(
+    items: Sequence[Item], by_name: dict[str, Item], naming: Naming | None
+) -> dict[str, Module]:
     described: dict[str, Module] = {}
     problems = []
     for item in items:
-        module = describe(item.install, item.entry)
+        module = describe(item.install, item.entry, naming)
         if first := by_name.get(module.name):
             problems.append(
                 f"{item.where}: {module.name} is also the name of the entry at {first.where}; "
-                f"give one of them another `name`\n    first:  {_origin(first)}\n"
-                f"    second: {_origin(item)}"
+                f"give one of them another `name`\n    first:  {_origin(first, item)}\n"
+                f"    second: {_origin(item, first)}"
             )
         described[module.name], by_name[module.name] = module, item
     if problems:
@@ -76,7 +75,7 @@ def _describe_all(items: Sequence[Item], by_name: dict[str, Item]) -> dict[str, 
         interpreter = item.install.interpreter
         if interpreter and interpreter.prefix not in published:
             entry = Entry(spec=interpreter.package)
-            module = describe(interpreter, entry).model_copy(update={"short_name": None})
+            module = describe(interpreter, entry, naming).model_copy(update={"short_name": None})
             if module.name not in described:
                 described[module.name] = module
                 by_name[module.name] = Item(
@@ -100,8 +99,26 @@ def _refuse_wrong_card(module: Module, where: str, cluster: Cluster) -> None:
         )
 
 
-def _origin(item: Item) -> str:
-    return item.entry.spec or f"prefix {item.install.prefix}"
+def _origin(item: Item, other: Item) -> str:
+    """With what tells it from the other."""
+    if item.entry.prefix:
+        return f"prefix {item.install.prefix}"
+
+    def facts(install: Install) -> dict[str, str | bool]:
+        dependencies = {f"^{name}": version for _, name, version, _ in install.components}
+        return {
+            **install.variants,
+            "compiler": install.compiler,
+            **dependencies,
+            "hash": install.hash[:7],
+        }
+
+    theirs = facts(other.install)
+    own = [
+        f"{key}={value}" for key, value in facts(item.install).items() if theirs.get(key) != value
+    ]
+    head = item.entry.spec or f"{item.install.package}@{item.install.version}"
+    return f"{head} ({', '.join(own)})" if own else head
 
 
 def refuse_clashes(modules: Mapping[str, Module], places: Mapping[str, str]) -> None:
@@ -120,38 +137,57 @@ def refuse_clashes(modules: Mapping[str, Module], places: Mapping[str, str]) -> 
 
 
 def _loads(
-    described: Mapping[str, Module], items: Mapping[str, Item]
+    described: dict[str, Module], items: Mapping[str, Item], site_file: SiteFile
 ) -> dict[str, tuple[str, ...]]:
-    names = Names(described)
-    by_prefix = {m.prefix: name for name, m in described.items() if m.route != "prefix"}
+    """Only this site's own. Those from existing trees are noted in `described`."""
+    names, trees = Names(dict(described)), site_file.existing_trees
+    by_prefix = {
+        m.prefix: name for name, m in described.items() if m.route != "prefix" and not m.external
+    }
     loads, problems = {}, []
     for name, item in items.items():
         install = item.install
         found = [by_prefix[p] for p in install.dependency_prefixes if p in by_prefix]
         if install.interpreter:
-            automatic = describe(install.interpreter, Entry(spec=install.interpreter.package))
+            entry = Entry(spec=install.interpreter.package)
+            automatic = describe(install.interpreter, entry, site_file.site.naming)
             found.append(by_prefix.get(install.interpreter.prefix, automatic.name))
         found += [provider.name for provider in item.providers if provider.name]
         if application_of(install).submits_jobs:
             found += [other for other, its in items.items() if its.is_user_tool]
-        for wanted in described[name].loads:
-            try:
-                found.append(names.preferred(wanted).name)
-            except BadInput as error:
-                problems.append(f"{item.where}: loads: {error}")
+        existing = [n for n in described[name].loads if n not in names and is_in_trees(n, trees)]
+        if existing:
+            described[name] = described[name].model_copy(update={"loads_existing": tuple(existing)})
+        try:
+            key = "loads"
+            found += [names.preferred(n).name for n in described[name].loads if n not in existing]
+            key, successor = "successor", item.entry.deprecated.successor
+            if successor and not is_in_trees(successor, trees):
+                names.resolve(successor)
+            key = "group"
+            if item.entry.group:
+                group_id(item.entry.group)
+        except BadInput as error:
+            problems.append(f"{item.where}: {key}: {error}")
         loads[name] = tuple(dict.fromkeys(found))
     if problems:
         raise BadInput("\n".join(problems))
     return loads
 
 
+def is_in_trees(name: str, trees: Iterable[str]) -> bool:
+    return any(os.path.exists(f"{tree}/{name}{end}") for tree in trees for end in ("", ".lua"))
+
+
 def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:
     """Leaves out the folders that the loaded modules add, and takes on what they need."""
-    theirs = [other.prefix for other in loaded if other.route == "spack"]
+    if not loaded:
+        return module.model_copy(update={"loads": ()})
+    theirs = tuple(f"{other.prefix}/" for other in loaded if other.route == "spack")
 
     def own(table: SearchPaths) -> SearchPaths:
         kept = {
-            name: tuple(f for f in folders if not any(map(Path(f).is_relative_to, theirs)))
+            name: tuple(folder for folder in folders if not f"{folder}/".startswith(theirs))
             for name, folders in table.items()
         }
         return {name: folders for name, folders in kept.items() if folders}
@@ -160,8 +196,9 @@ def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:
     libraries = tuple(
         str(folder)
         for other in loaded
+        if other.name in providers
         for folder in (Path(other.prefix, "lib64"), Path(other.prefix, "lib"))
-        if other.name in providers and folder.is_dir()
+        if folder.is_dir()
     )
     environment = module.environment.model_copy(update={"prepend": own(module.environment.prepend)})
     if libraries:

@@ -5,17 +5,20 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from stackyard import progress
 from stackyard.errors import last_lines
 from stackyard.locked.python_home import usable_cores
-from stackyard.manifest import CheckResult
+from stackyard.manifest import CheckResult, Manifest
 from stackyard.module import Check, Module
 from stackyard.render import render
+from stackyard.render.init import render_init
+from stackyard.render.modulefiles import modulefile_paths
 from stackyard.root import write_files
 
 TIME_LIMIT_SECONDS = 15 * 60
@@ -26,17 +29,23 @@ _BOOKKEEPING = re.compile(r"_$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES_|LOADEDM
 Results = dict[str, tuple[CheckResult, ...]]
 
 
-def run_checks(
-    names: Iterable[str], modules: Mapping[str, Module], init_script: str, logs: Path
-) -> Results:
+@dataclass(frozen=True)
+class Subject:
+    """The modules to check, and the folder that holds their trees."""
+
+    trees: Path
+    manifest: Manifest
+
+
+def run_checks(names: Iterable[str], subject: Subject, logs: Path) -> Results:
     """A short name has no module of its own, and is only loaded and unloaded."""
     names = sorted(names)
     running: set[int] = set()
 
     def check(name: str) -> tuple[CheckResult, ...]:
-        _run_script(prepare(name, modules.get(name), init_script, logs), running)
+        _run_script(prepare(name, subject, logs), running)
         advance(1)
-        return read_results(name, modules.get(name), logs)
+        return read_results(name, subject.manifest.modules.get(name), logs)
 
     if not names:
         return {}
@@ -54,13 +63,26 @@ def _folder(name: str, logs: Path) -> Path:
     return logs / f"{name}.check"
 
 
-def prepare(name: str, module: Module | None, init_script: str, logs: Path) -> Path:
+def prepare(name: str, subject: Subject, logs: Path) -> Path:
     """A folder whose check.sh can run on any node."""
-    folder = _folder(name, logs)
+    folder, manifest = _folder(name, logs), subject.manifest
     shutil.rmtree(folder, ignore_errors=True)
-    script = render("check.sh", name=name, module=module)
-    write_files(folder, {"init.sh": init_script, "check.sh": script})
-    (folder / "home").mkdir()
+    trees = _excerpt(name, subject, folder) if manifest.is_large else subject.trees
+    script = render("check.sh", name=name, module=manifest.modules.get(name))
+    write_files(folder, {"init.sh": render_init(trees, manifest)["init.sh"], "check.sh": script})
+    (folder / "home").mkdir(exist_ok=True)
+    return folder
+
+
+def _excerpt(name: str, subject: Subject, folder: Path) -> Path:
+    """Just the files that this load reads. Lmod would walk the whole tree for each check."""
+    builds, pending, needed = subject.manifest.names.builds, [name], set()
+    while pending:
+        if (current := pending.pop()) not in needed:
+            needed.add(current)
+            pending += (other for build in builds[current] for other in build.loads)
+    paths = [path for current in needed for path in modulefile_paths(current)]
+    write_files(folder, {path: (subject.trees / path).read_text() for path in paths})
     return folder
 
 

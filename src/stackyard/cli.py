@@ -1,4 +1,7 @@
-"""The command line. Reports go to stdout, progress and errors to stderr."""
+"""The command line. Reports go to stdout, progress and errors to stderr.
+
+A command imports what only it needs, because the installer's libraries take long to load.
+"""
 
 import os
 import signal
@@ -12,15 +15,13 @@ import click
 from stackyard import __version__
 from stackyard import deploy as deploying
 from stackyard.errors import BadInput, exit_on_failure
-from stackyard.locked.relock import relock
-from stackyard.mirror import fill_mirror
-from stackyard.paths import SITES, default_root
+from stackyard.paths import MIRROR_VARIABLE, SITES, default_root
 from stackyard.render.quoting import sh
 from stackyard.report import result_lines
 from stackyard.root import Root
 from stackyard.site import SiteFile
 from stackyard.spec import Spec
-from stackyard.toolchain import has_toolchain, install_toolchain, relock_toolchain
+from stackyard.upkeep_commands import gc, rollback, sbom, status, usage
 from stackyard.user_commands import (
     HELP_OPTIONS,
     doctor,
@@ -54,6 +55,8 @@ def _site_options(command: Callable[..., None]) -> Callable[..., None]:
         json_option,
         click.option("--refresh", is_flag=True, help="Let Spack solve unchanged entries again."),
         click.option("--no-spack", is_flag=True, help="Do not use Spack, even if it is there."),
+        click.option("--checks/--no-checks", default=True, help="Check before publishing."),
+        click.option("--mirror", metavar="DIR", help="Take every download from this folder."),
         _only_option,
         _cluster_option,
         root_option,
@@ -63,24 +66,35 @@ def _site_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _request(
-    site: Path | None, root: str | None, only: Sequence[str], no_spack: bool, **flags: bool
-) -> deploying.Request:
+def _site_file(site: Path | None) -> SiteFile:
     path = site or SITES / "default.yaml"
     # An installed copy has no sites/ folder at hand, so a sample is found by its file name.
-    if (
-        not path.exists()
-        and path.parent in (Path(), Path("sites"))
-        and (SITES / path.name).is_file()
-    ):
-        path = SITES / path.name
-    site_file = SiteFile.read(path)
+    if not path.exists() and path.parent in (Path(), Path("sites")):
+        path = SITES / path.name if (SITES / path.name).is_file() else path
+    return SiteFile.read(path)
+
+
+def _request(
+    site: Path | None,
+    root: str | None,
+    only: Sequence[str],
+    no_spack: bool,
+    mirror: str | None,
+    **flags: bool,
+) -> deploying.Request:
+    if mirror := mirror or os.environ.get(MIRROR_VARIABLE):
+        if not os.path.isdir(mirror):
+            raise BadInput(f"the mirror {mirror} is not a folder; make it with `stackyard mirror`")
+        os.environ[MIRROR_VARIABLE] = os.path.abspath(mirror)
+    site_file = _site_file(site)
     declared = site_file.site.root and site_file.path_to(site_file.site.root)
     chosen = Root.at(root or declared or default_root())
     return deploying.Request(site_file, chosen, only, not no_spack, **flags)
 
 
-@click.group(commands=[doctor, jobscript], context_settings=HELP_OPTIONS)
+@click.group(
+    commands=[doctor, gc, jobscript, rollback, sbom, status, usage], context_settings=HELP_OPTIONS
+)
 @click.version_option(__version__)
 def commands() -> None:
     """Install software for a cluster, and publish it as tested environment modules."""
@@ -93,8 +107,8 @@ def deploy(as_json: bool, **options: Any) -> None:
     request = _request(**options)
     changes = deploying.deploy(request)
     outcome = f"Published generation {changes.generation}" if changes.generation else "No change"
-    usage = f"{outcome}. To use it: . {sh(request.root.path / 'init.sh')}"
-    report(as_json, changes.model_dump(), [*changes.lines(), usage])
+    advice = f"{outcome}. To use it: . {sh(request.root.path / 'init.sh')}"
+    report(as_json, changes.model_dump(), [*changes.lines(), advice])
 
 
 @commands.command(cls=_SiteCommand)
@@ -125,6 +139,9 @@ def verify(root: str | None, only: Sequence[str], on_cluster: bool, as_json: boo
 @json_option
 def lock(spec: tuple[str, ...], refresh: bool, as_json: bool) -> None:
     """Write an application's missing locks, or rewrite those of one version."""
+    from stackyard.locked.relock import relock
+    from stackyard.toolchain import has_toolchain, relock_toolchain
+
     try:
         wanted = Spec.parse(" ".join(spec))
     except ValueError as error:
@@ -138,13 +155,31 @@ def lock(spec: tuple[str, ...], refresh: bool, as_json: bool) -> None:
 
 @commands.command()
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.argument("packages", nargs=-1)
+@click.argument("wanted", nargs=-1, metavar="[SITE | PACKAGE ...]")
+@click.option("--no-spack", is_flag=True, help="Do not use Spack, even if it is there.")
 @json_option
-def mirror(folder: Path, packages: tuple[str, ...], as_json: bool) -> None:
-    """Fill a Spack source mirror with the sources that our recipes build."""
-    sources = {label: str(path) for label, path in fill_mirror(folder.absolute(), packages)}
-    usage = f"To use it: spack mirror add stackyard {sh(folder.absolute())}"
-    report(as_json, {"sources": sources}, [*(f"collected {label}" for label in sources), usage])
+def mirror(folder: Path, wanted: tuple[str, ...], no_spack: bool, as_json: bool) -> None:
+    """Collect all that SITE needs. Without a SITE: the sources that our recipes build."""
+    from stackyard.mirror import fill_mirror, mirror_site
+
+    os.environ.pop(MIRROR_VARIABLE, None)
+    folder = folder.absolute()
+    sites = [_site_file(Path(name)) for name in wanted if name.endswith((".yaml", ".yml"))]
+    packages = [name for name in wanted if not name.endswith((".yaml", ".yml"))]
+    found = dict(fill_mirror(folder, packages)) if packages or not sites else {}
+    for site_file in sites:
+        found |= mirror_site(folder, site_file, not no_spack)
+    how = "stackyard deploy SITE --mirror" if sites else "spack mirror add stackyard"
+    lines = [*(f"collected {label}" for label in found), f"To use it: {how} {sh(folder)}"]
+    report(as_json, {"sources": {label: str(path) for label, path in found.items()}}, lines)
+
+
+@commands.command()
+def schema() -> None:
+    """Print the site file's JSON Schema, for editors."""
+    from stackyard.schema import site_schema
+
+    report(True, site_schema(), [])
 
 
 @commands.command()
@@ -153,9 +188,11 @@ def mirror(folder: Path, packages: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def toolchain(package: str, root: str | None, as_json: bool) -> None:
     """Install prebuilt dependencies of PACKAGE, such as CUDA, for Spack to build with."""
+    from stackyard.toolchain import install_toolchain
+
     scope = install_toolchain(package, Root.at(root or default_root()))
-    usage = f"To use it: spack config add -f {sh(scope / 'packages.yaml')}"
-    report(as_json, {"scope": str(scope)}, [usage])
+    advice = f"To use it: spack config add -f {sh(scope / 'packages.yaml')}"
+    report(as_json, {"scope": str(scope)}, [advice])
 
 
 def main() -> None:

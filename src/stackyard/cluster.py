@@ -3,11 +3,12 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ValidationInfo, field_validator
+from pydantic import AfterValidator, PositiveInt, ValidationInfo, field_validator
 
 from stackyard.fields import Line, OneOrMore
 from stackyard.hardware import NodeType
 from stackyard.jobs.units import Seconds, Word
+from stackyard.permissions import Permissions
 from stackyard.yaml_input import Record
 
 
@@ -44,6 +45,13 @@ class JobSettings(Record):
         return min(seconds, self.max_time or seconds)
 
 
+class Keep(Record):
+    """What gc spares."""
+
+    generations: PositiveInt = 5
+    grace: Seconds = 14 * 86400
+
+
 class Cluster(Record):
     name: Line = "Stackyard"
     scheduler: Literal["sge", "slurm", "none"] = "none"
@@ -51,6 +59,11 @@ class Cluster(Record):
     on_login_node: Literal["allow", "warn", "refuse"] = "warn"
     nodes: dict[Line, NodeType] = {}
     jobs: JobSettings = JobSettings()
+    permissions: Permissions = Permissions()
+    keep: Keep = Keep()
+    usage_log: bool = False
+    # Left out, it is on for a large site.
+    cached_loads: bool | None = None
 
     @field_validator("jobs")
     @classmethod

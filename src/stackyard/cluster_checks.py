@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from stackyard import check, store
@@ -17,13 +17,10 @@ from stackyard.render import render
 
 
 def run_checks_on_cluster(
-    names: Iterable[str],
-    modules: Mapping[str, Module],
-    init_script: str,
-    logs: Path,
-    cluster: Cluster,
+    names: Iterable[str], subject: check.Subject, logs: Path
 ) -> check.Results:
     """Short names, and builds that fit no node type, are checked on this machine."""
+    modules, cluster = subject.manifest.modules, subject.manifest.cluster
     by_node_type, here = defaultdict(list), []
     for name in sorted(names):
         types = node_types_for(modules[name], cluster) if name in modules else []
@@ -31,13 +28,13 @@ def run_checks_on_cluster(
             by_node_type[node_type].append(name)
         if not types:
             here.append(name)
-    results = check.run_checks(here, modules, init_script, logs)
+    results = check.run_checks(here, subject, logs)
 
     tasks = {}
     for node_type, assigned in by_node_type.items():
         folder = logs / f"jobs-{store.digest(node_type)}"
         shutil.rmtree(folder, ignore_errors=True)
-        folders = [check.prepare(name, modules[name], init_script, folder) for name in assigned]
+        folders = [check.prepare(name, subject, folder) for name in assigned]
         commands = render("checks-in-job.sh", folders=folders, limit=check.TIME_LIMIT_SECONDS)
         tasks[node_type] = Task(_job(node_type, cluster), folder, commands)
     for node_type, ending in sorted(run_tasks(tasks, cluster).items()) if tasks else ():

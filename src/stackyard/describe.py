@@ -10,13 +10,14 @@ from stackyard.application import Application, builds_of, find_application
 from stackyard.cluster import Cluster
 from stackyard.errors import BadInput
 from stackyard.fields import expand, one_line
+from stackyard.fingerprint import fingerprint
 from stackyard.manifest import Install
 from stackyard.module import Check, Environment, Example, Launchers, Module, SearchPaths
 from stackyard.names import folder_of, short_name_of
 from stackyard.paths import RECIPES
 from stackyard.render.launchers import launcher_digest
 from stackyard.root import Root
-from stackyard.site import Entry
+from stackyard.site import Entry, Naming
 from stackyard.spec import Spec
 
 SITE_CHECK = "site check"
@@ -27,7 +28,7 @@ def application_of(install: Install) -> Application:
     return (install.route != "prefix" and find_application(install.package)) or _GENERIC
 
 
-def describe(install: Install, entry: Entry) -> Module:
+def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
     """What the install and its own entry say. `loads` are still as the entry spells them."""
     application = application_of(install)
     builds = builds_of(install.package) if application is not _GENERIC else []
@@ -39,13 +40,22 @@ def describe(install: Install, entry: Entry) -> Module:
         "prefix": install.prefix,
         "compiler": install.compiler or "binapps",
         "label": build.label if build else install.version,
+        "hash": install.hash[:7],
     }
-    name = entry.name or re.sub(r"[^\w./+-]", "_", expand(application.module, **values))
+    name = entry.name or _filled(application.module, values)
     # A prefix's name is all that we know of its version.
     version = name.rpartition("/")[2] if application is _GENERIC else install.version
     short_name = short_name_of(name, version)
-    needs = (build.needs if build else application.needs).together_with(install.needs)
     slot = "/".join(short_name.split("/")[:2]) if short_name else folder_of(name)
+    if naming and not entry.name:
+        values |= {"category": name.partition("/")[0], "label": name.rpartition("/")[2]}
+        name = _filled(naming.full, values)
+        short_name = _filled(naming.short, values) if naming.short else None
+        slot = folder_of(short_name or name)
+    components = (*install.components, *(build.components if build else ()))
+    if entry.wheel:
+        components += (("pypi", install.package, install.version, entry.wheel.sha256),)
+    needs = (build.needs if build else application.needs).together_with(install.needs)
     checks = _checks(application, entry, install)
     return Module(
         name=name,
@@ -58,8 +68,12 @@ def describe(install: Install, entry: Entry) -> Module:
         overview=application.overview,
         restrictions=entry.restrictions,
         example=_example(application, install.package, checks),
-        packages={item.name: item.version for item in build.lock.wheels} if build else {},
-        deprecated=entry.deprecated,
+        components=components,
+        deprecated=str(entry.deprecated),
+        retires=entry.deprecated.date,
+        group=entry.group,
+        external=install.external,
+        optional_libraries=(*application.optional_libraries, *entry.optional_libraries),
         default=entry.default,
         short_name=short_name,
         environment=install.environment.overlaid_with(_own_environment(entry, install)),
@@ -71,6 +85,10 @@ def describe(install: Install, entry: Entry) -> Module:
         compute=application.compute,
         checks=checks,
     )
+
+
+def _filled(pattern: str, values: Mapping[str, str]) -> str:
+    return re.sub(r"[^\w./+-]", "_", expand(pattern, **values))
 
 
 def _own_environment(entry: Entry, install: Install) -> Environment:
@@ -119,7 +137,7 @@ def _checks(application: Application, entry: Entry, install: Install) -> tuple[C
 
 
 def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Module:
-    """Adds the launchers. Call it once the module's needs and private paths are final."""
+    """Adds the launchers and the fingerprint. The needs and private paths must be final."""
     environment = module.environment
     if "MANPATH" in environment.prepend:
         # Without an empty entry, man stops searching the system's pages.
@@ -141,7 +159,8 @@ def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Mo
             one_line(value)
         except ValueError as error:
             raise BadInput(f"{module.name} would set {name}: {error}") from None
-    return module.model_copy(update={"environment": environment, "launchers": launchers})
+    added = {"environment": environment, "launchers": launchers, "fingerprint": fingerprint(module)}
+    return module.model_copy(update=added)
 
 
 def _launchers(module: Module, install: Install) -> Launchers:
@@ -149,7 +168,7 @@ def _launchers(module: Module, install: Install) -> Launchers:
     if application.imports:
         return Launchers(folder="", guard_on_import=True)
     search_path = module.environment.prepend.get("PATH", ())
-    wrapped = [folder for folder in search_path if Path(folder).is_relative_to(module.prefix)]
+    wrapped = [folder for folder in search_path if f"{folder}/".startswith(f"{module.prefix}/")]
     if application.guarded_programs:
         wrapped = [f"{module.prefix}/bin/{name}" for name in application.guarded_programs]
     elif install.route == "prefix":

@@ -10,7 +10,7 @@ from typing import Literal
 from stackyard.guard import guard_for
 from stackyard.manifest import Manifest
 from stackyard.module import Module
-from stackyard.names import Names
+from stackyard.permissions import group_id
 from stackyard.root import LUA_TREE, TCL_TREE, Root
 from stackyard.yaml_input import Record
 
@@ -36,7 +36,7 @@ def diagnose(wanted: str, root: Root) -> Diagnosis:
         return Diagnosis(
             module=wanted, build=None, findings=(Finding(level="problem", text=reason),)
         )
-    names = Names(manifest.modules)
+    names = manifest.names
     loaded = os.environ.get("LOADEDMODULES", "").split(":")
     within = [name for name in loaded if name.startswith(f"{wanted}/") and name in names.builds]
     name = within[0] if within else names.resolve(wanted)
@@ -75,7 +75,10 @@ def _install_findings(build: Module, manifest: Manifest) -> Iterator[Finding]:
     if not os.access(build.prefix, os.R_OK | os.X_OK):
         yield Finding(level="problem", text=f"you cannot read {build.prefix} on this node")
     if build.deprecated:
-        yield Finding(level="warning", text=f"deprecated: {build.deprecated}")
+        text = f"deprecated: {build.deprecated}"
+        yield Finding(level="problem" if build.is_retired else "warning", text=text)
+    if build.group and group_id(build.group) not in (os.getgid(), *os.getgroups()):
+        yield Finding(level="problem", text=f"it is only for the group {build.group}")
     for result in manifest.results.get(build.name, ()):
         if result.outcome == "not checked here":
             yield Finding(level="warning", text=f"the site has not checked: {result.title}")

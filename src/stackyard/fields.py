@@ -1,6 +1,7 @@
 """Kinds of text that the site file and the recipes' data files share."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
@@ -31,7 +32,7 @@ def plain_path(value: str) -> str:
     return one_line(value)
 
 
-def _module_name(value: str) -> str:
+def check_module_name(value: str) -> str:
     if not re.fullmatch(rf"{_NAME_PART}(/{_NAME_PART})*", value) or len(value) > 200:
         raise ValueError(
             f"{value!r} is not a module name; use letters, digits and . _ + - in parts "
@@ -86,7 +87,7 @@ Format = Annotated[Literal[1], BeforeValidator(_format)]
 Text = Annotated[str, AfterValidator(_text)]
 Line = Annotated[str, AfterValidator(one_line)]
 PathText = Annotated[str, AfterValidator(plain_path)]
-ModuleName = Annotated[str, AfterValidator(_module_name)]
+ModuleName = Annotated[str, AfterValidator(check_module_name)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 ShellVariable = Annotated[VariableName, AfterValidator(_shell_variable)]
 PathVariable = Annotated[VariableName, AfterValidator(_path_variable)]
@@ -102,6 +103,7 @@ def expand(text: str, **values: str) -> str:
     return re.sub(r"(?<!\$)\{(\w+)\}", lambda match: values.get(match[1], match[0]), text)
 
 
+@cache
 def version_order(version: str) -> tuple[tuple[int, int | str], ...]:
     """Sorts 1.9 before 1.10, and 0.9.0rc0 before 0.9.0."""
     parts = re.findall(r"\d+|[A-Za-z]+", version)

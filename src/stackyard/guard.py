@@ -8,6 +8,8 @@ from stackyard.cluster import Cluster
 from stackyard.hardware import GpuNeeds, Needs, NodeType, fit_nodes
 
 IGNORE_VARIABLE = "STACKYARD_IGNORE_GUARDS"
+# Keeps our own checks out of the usage log.
+CHECKING_VARIABLE = "__STACKYARD_CHECKING"
 _KERNEL_FLAG_NAMES = {"sse3": "pni"}
 
 

@@ -63,7 +63,7 @@ class CardNeeds(Record):
 class Needs(Record):
     cpu: Annotated[tuple[str, ...], OneOrMore] = ()
     glibc: Release | None = None
-    gpu: Annotated[GpuNeeds | None, BeforeValidator(_yes_or_details)] = None
+    gpu: Annotated[GpuNeeds | None, BeforeValidator(_yes_or_details, GpuNeeds | bool)] = None
     card: CardNeeds | None = None
 
     @field_validator("cpu")
@@ -101,7 +101,7 @@ class Needs(Record):
         return "; ".join(parts) or "nothing special"
 
     def together_with(self, other: "Needs") -> "Needs":
-        if not (self and other):
+        if not (self and other) or self == other:
             return self or other
         gpu = self.gpu or other.gpu
         if self.gpu and other.gpu:

@@ -1,13 +1,17 @@
 """The record of one generation: everything that later commands know about a deploy."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Literal
 
 from stackyard.cluster import Cluster
 from stackyard.hardware import Needs
-from stackyard.module import Environment, Module, Route
-from stackyard.names import Names
+from stackyard.module import Component, Environment, Module, Route
+from stackyard.names import Names, parents_of
 from stackyard.spec import Spec
 from stackyard.yaml_input import Record
+
+WHAT_THERE_IS = "Run `module avail` to see what there is."
 
 
 class Install(Record):
@@ -21,6 +25,9 @@ class Install(Record):
     complete: bool = True
     variants: dict[str, str | bool] = {}
     compiler: str = ""
+    hash: str = ""
+    external: bool = False
+    components: tuple[Component, ...] = ()
     summary: str = ""
     homepage: str = ""
     environment: Environment = Environment()
@@ -59,12 +66,38 @@ class Manifest(Record):
     # Spack's answer to each request, so that an unchanged entry never starts Spack.
     solved: dict[str, Install] = {}
     module_tool: str = ""
+    # The site's other module trees.
+    existing_trees: tuple[str, ...] = ()
+    # Stands for the code and the root's path, which also shape the generation's files.
+    writer: str = ""
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.modules)
+
+    @property
+    def is_large(self) -> bool:
+        """From here on, Lmod's walk over the tree is a good part of each load."""
+        return len(self.names.builds) > 200
+
+    def unavailable_after(self, later: Names, reasons: Mapping[str, str]) -> dict[str, str]:
+        """Each name ever published or given a reason, unless `later` needs its place."""
+        withdrawn = {name: f"{name} was withdrawn. {WHAT_THERE_IS}" for name in self.names.builds}
+        files = set(later.builds)
+        folders = {parent for name in files for parent in parents_of(name)}
+        kept = {}
+        # The given reasons come first, and win.
+        for name, reason in (dict(reasons) | self.unavailable | withdrawn | dict(reasons)).items():
+            if name not in folders and files.isdisjoint([name, *parents_of(name)]):
+                kept[name] = reason
+                files.add(name)
+                folders.update(parents_of(name))
+        return dict(sorted(kept.items()))
 
     def why_unavailable(self, name: str) -> str | None:
         """Also for a folder, such as apps/hello, that has no module left in it."""
         inside = f"{name.rstrip('/')}/"
-        names = Names(self.modules)
-        if name in names.builds or inside[:-1] in names.defaults:
+        if inside[:-1] in self.names:
             return None
         reasons = (why for n, why in self.unavailable.items() if n == name or n.startswith(inside))
         return next(reasons, None)

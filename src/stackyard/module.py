@@ -1,5 +1,6 @@
 """A module as plain data. Nothing downstream of this knows how software was installed."""
 
+from datetime import UTC, date, datetime
 from typing import Annotated, Literal
 
 from stackyard.fields import Line, OneOrMore, Text
@@ -7,6 +8,8 @@ from stackyard.hardware import Needs
 from stackyard.yaml_input import Record
 
 Route = Literal["spack", "locked", "prefix"]
+# Where it is from (pypi, conda or spack), its name, its version, and its SHA-256 or Spack hash.
+Component = tuple[str, str, str, str]
 SearchPaths = dict[str, tuple[str, ...]]
 
 
@@ -70,13 +73,23 @@ class Module(Record):
     overview: str = ""
     restrictions: str = ""
     example: Example | None = None
-    # The locked Python packages, with their versions.
-    packages: dict[str, str] = {}
+    components: tuple[Component, ...] = ()
     deprecated: str = ""
+    # The day from which it refuses to load.
+    retires: date | None = None
+    # The Unix group that its licence is limited to.
+    group: str = ""
+    # Changes when the install does.
+    fingerprint: str = ""
+    # Spack found it on the machine, and did not install it.
+    external: bool = False
+    optional_libraries: tuple[str, ...] = ()
     default: bool = False
     short_name: str | None = None
     environment: Environment = Environment()
     loads: tuple[str, ...] = ()
+    # Modules from the site's other trees.
+    loads_existing: tuple[str, ...] = ()
     # Loading a module unloads whichever other module holds one of its slots.
     slots: tuple[str, ...] = ()
     python: str = ""
@@ -90,3 +103,16 @@ class Module(Record):
     def application(self) -> str:
         """What all versions and builds of it have in common, such as apps/tensorflow."""
         return self.slots[0]
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """The locked Python packages, with their versions."""
+        return {name: version for kind, name, version, _ in self.components if kind == "pypi"}
+
+    @property
+    def is_prebuilt(self) -> bool:
+        return any(kind != "spack" for kind, *_ in self.components)
+
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.retires and self.retires <= datetime.now(UTC).date())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stackyard.application import Build, select_build
 from stackyard.errors import BadInput
-from stackyard.locked.install import ensure_installed, store_prefix
+from stackyard.locked.contents import ensure_installed, store_prefix
 from stackyard.root import Root
 from stackyard.site import SiteFile
 from stackyard.spec import Spec

@@ -25,6 +25,15 @@ def short_name_of(name: str, version: str) -> str | None:
     return "/".join([category, *rest[1:-1], version]) if len(rest) >= 3 else None
 
 
+def with_everything_loaded_by(names: Iterable[str], loads: Mapping[str, Iterable[str]]) -> set[str]:
+    found, pending = set(), list(names)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += loads[name]
+    return found
+
+
 def _preference(module: Module) -> tuple[object, ...]:
     """The greatest is the default: as marked, else the newest that runs on the most nodes."""
     return (
@@ -68,15 +77,20 @@ class Names:
         by_folder = defaultdict(list)
         for name in self.builds:
             by_folder[folder_of(name)].append(name)
-        return {
-            folder: max(names, key=lambda name: max(map(_preference, self.builds[name])))
-            for folder, names in by_folder.items()
-        }
+
+        def rank(name: str) -> tuple[object, ...]:
+            # A naming scheme may put a short name beside its builds.
+            return max(map(_preference, self.builds[name])), name not in self._modules
+
+        return {folder: max(names, key=rank) for folder, names in by_folder.items()}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.builds or name in self.defaults
 
     def resolve(self, name: str) -> str:
         """The name that `module load NAME` arrives at."""
         name = name.rstrip("/")
-        if name in self.builds or name in self.defaults:
+        if name in self:
             return name if name in self.builds else self.defaults[name]
         hint = did_you_mean(name, [*self.builds, *self.defaults])
         raise BadInput(f"this site has no module '{name}'{hint}")

@@ -5,21 +5,28 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 HEARTBEAT_SECONDS = 30
-
-_bars = Progress(
-    SpinnerColumn(),
-    TextColumn("{task.description}", markup=False),
-    BarColumn(),
-    TimeElapsedColumn(),
-    console=Console(stderr=True),
-    transient=True,
-)
 _bars_lock = threading.Lock()
+
+
+@cache
+def _bars() -> "Progress":
+    from rich import console, progress
+
+    return progress.Progress(
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+    )
 
 
 def say(message: str) -> None:
@@ -32,21 +39,25 @@ def say(message: str) -> None:
 def step(title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Announce long work. Yields a function that advances it towards `total`."""
     say(title)
-    with _bars_lock:
-        task = _bars.add_task(title, total=total)
-        if _bars.console.is_terminal:
-            _bars.start()
-    finished = threading.Event()
-    if not _bars.console.is_terminal:
+    if not sys.stderr.isatty():
+        finished = threading.Event()
         threading.Thread(target=_heartbeat, args=(title, finished), daemon=True).start()
+        try:
+            yield lambda amount: None
+        finally:
+            finished.set()
+        return
+    with _bars_lock:
+        bars = _bars()
+        task = bars.add_task(title, total=total)
+        bars.start()
     try:
-        yield lambda amount: _bars.advance(task, amount)
+        yield lambda amount: bars.advance(task, amount)
     finally:
-        finished.set()
         with _bars_lock:
-            _bars.remove_task(task)
-            if _bars.console.is_terminal and not _bars.tasks:
-                _bars.stop()
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
 
 
 def _heartbeat(title: str, finished: threading.Event) -> None:

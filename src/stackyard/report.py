@@ -5,7 +5,6 @@ from typing import Literal
 
 from stackyard.errors import last_lines
 from stackyard.manifest import CheckResult, Manifest
-from stackyard.names import Names
 from stackyard.yaml_input import Record
 
 SHOWN_OUTPUT_LINES = 4
@@ -24,6 +23,7 @@ class Report(Record):
     modules: tuple[Change, ...]
     # The folders whose default is new or has moved.
     defaults: dict[str, str] = {}
+    warnings: tuple[str, ...] = ()
     # None where nothing was published.
     generation: int | None = None
 
@@ -34,6 +34,8 @@ class Report(Record):
             yield from result_lines(change.checks)
         for folder, name in self.defaults.items():
             yield f"default {folder} -> {name}"
+        for warning in self.warnings:
+            yield f"warning: {warning}"
 
 
 def result_lines(results: Iterable[CheckResult]) -> Iterator[str]:
@@ -62,6 +64,6 @@ def compare(
     changes += [
         Change(name=n, action="wait", waiting_for=w) for n, w in sorted(waiting_for.items())
     ]
-    before, after = Names(live.modules).defaults, Names(wanted.modules).defaults
+    before, after = live.names.defaults, wanted.names.defaults
     moved = {folder: name for folder, name in sorted(after.items()) if before.get(folder) != name}
     return Report(modules=tuple(changes), defaults=moved)

@@ -4,22 +4,31 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import stat
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from stackyard import progress
 from stackyard.errors import BadInput
 from stackyard.fields import plain_path
+from stackyard.generations import RECORD, Generation, numbers_in, read_generation
 from stackyard.manifest import Manifest
 from stackyard.paths import default_root
+from stackyard.permissions import Permissions
 
 MANIFEST = "manifest.json"
 LUA_TREE = "modulefiles"
 TCL_TREE = "modulefiles-tcl"
 DOCS = "docs"
-_LINKED = (LUA_TREE, TCL_TREE, DOCS, "init.sh", "init.csh")
+LMOD_CACHE = "lmod-cache"
+_LINKED = (LUA_TREE, TCL_TREE, LMOD_CACHE, DOCS, "init.sh", "init.csh")
+
+# A path within a generation, and its text.
+File = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -57,25 +66,44 @@ class Root:
 
     @property
     def staging(self) -> Path:
-        return self.path / "generations" / "staging"
+        return self.generation("staging")
+
+    @property
+    def usage_log(self) -> Path:
+        return self.path / "usage"
+
+    @property
+    def inventories(self) -> Path:
+        return self.path / "inventories"
+
+    def generation(self, name: int | str) -> Path:
+        return self.path / "generations" / str(name)
+
+    def live_number(self) -> int | None:
+        name = self.current.readlink().name if self.current.is_symlink() else ""
+        return int(name) if name.isdigit() else None
+
+    def history(self) -> list[Generation]:
+        return [read_generation(self.generation(n)) for n in numbers_in(self.staging.parent)]
 
     @property
     def logs(self) -> Path:
         return self.path / "logs"
 
     def live(self) -> Manifest | None:
-        path = self.current / MANIFEST
-        try:
-            data = json.loads(path.read_bytes())
-            if data["format"] != 1:
-                raise BadInput(f"{self.path} was written by a newer Stackyard; upgrade this one")
-            return Manifest.model_validate(data)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (ValueError, KeyError, TypeError):
-            raise BadInput(
-                f"{path} is damaged; point {self.current} at an earlier folder in generations/"
-            ) from None
+        return _read_manifest(self.current / MANIFEST)
+
+    def manifest_of(self, number: int) -> Manifest:
+        if manifest := _read_manifest(self.generation(number) / MANIFEST):
+            return manifest
+        raise BadInput(f"{self.generation(number)} has lost its {MANIFEST}; remove that folder")
+
+    def permissions_in_force(self) -> Permissions:
+        """Those of the newest generation that can be read."""
+        for number in reversed(numbers_in(self.staging.parent)):
+            with suppress(BadInput):
+                return self.manifest_of(number).cluster.permissions
+        return Permissions()
 
     def require_live(self) -> Manifest:
         if manifest := self.live():
@@ -98,14 +126,13 @@ class Root:
         return BadInput(f"cannot write to the root {self.path}: {cause}. Choose another --root.")
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, permissions: Permissions) -> Iterator[None]:
         """One writer at a time. POSIX locks hold on NFS, and end with their process."""
         self.require_writable()
-        # Every user has to read what we write, whatever the administrator's umask.
-        earlier_umask = os.umask(0o022)
+        earlier_umask = os.umask(permissions.umask)
         try:
             try:
-                self.store.mkdir(parents=True, exist_ok=True)
+                self.path.mkdir(parents=True, exist_ok=True)
                 descriptor = os.open(self.path / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
             except OSError as error:
                 raise self._unwritable(error.strerror) from None
@@ -115,43 +142,116 @@ class Root:
                 except (BlockingIOError, PermissionError):
                     with progress.step(f"Waiting for another Stackyard that writes {self.path}"):
                         fcntl.lockf(lock, fcntl.LOCK_EX)
+                self._prepare_folders(permissions)
                 yield
         finally:
             os.umask(earlier_umask)
 
-    def differing(self, files: Mapping[str, str]) -> set[str]:
+    def _prepare_folders(self, permissions: Permissions) -> None:
+        # The root may hold more than our files, so it changes only at the site's request.
+        if permissions != Permissions():
+            permissions.apply(self.path)
+        permissions.apply(self.path / ".lock")
+        for folder in (self.store, self.staging.parent):
+            folder.mkdir(exist_ok=True)
+            permissions.apply(folder)
+        for folder in (self.logs, self.inventories):
+            folder.mkdir(exist_ok=True)
+            permissions.apply_to_tree(folder)
+
+    def was_edited(self) -> bool:
+        """Whether anything in the live generation is newer than its publication."""
+        try:
+            published = (self.current / RECORD).stat().st_mtime_ns
+            pending = [str(self.current / name) for name in _LINKED]
+            while pending:
+                found = os.stat(path := pending.pop())
+                if found.st_mtime_ns > published:
+                    return True
+                if stat.S_ISDIR(found.st_mode):
+                    pending += (f"{path}/{name}" for name in os.listdir(path))
+        except OSError:
+            return True
+        return False
+
+    def differing(self, files: Iterable[File]) -> set[str]:
         """Those of the files that the live generation lacks, or has with other content."""
+        live = str(self.current)
 
         def live_bytes(name: str) -> bytes | None:
-            path = self.current / name
-            return path.read_bytes() if path.is_file() else None
+            try:
+                with open(f"{live}/{name}", "rb") as stream:
+                    return stream.read()
+            except OSError:
+                return None
 
-        return {name for name, text in files.items() if live_bytes(name) != text.encode()}
+        return {name for name, text in files if live_bytes(name) != text.encode()}
 
-    def clear_staging(self) -> None:
+    @contextmanager
+    def staged(self) -> Iterator[None]:
+        """Clears away what a killed command has left, and what this one does not publish."""
         shutil.rmtree(self.staging, ignore_errors=True)
+        try:
+            yield
+        finally:
+            shutil.rmtree(self.staging, ignore_errors=True)
 
-    def stage(self, files: Mapping[str, str]) -> None:
-        write_files(self.staging, files)
+    def stage(self, files: Iterable[File]) -> set[str]:
+        """Returns those that differ from the live ones. No more than one file is held at a time."""
+        return self.differing(_written(self.staging, files))
 
-    def publish(self, manifest: Manifest) -> int:
+    def publish(self, manifest: Manifest, restores: Generation | None = None) -> int:
         """Make the staged files the live generation, and return its number."""
-        self.stage({MANIFEST: manifest.model_dump_json(indent=1) + "\n"})
-        generations = self.staging.parent
-        taken = [int(name) for name in os.listdir(generations) if name.isdigit()]
-        number = max(taken, default=0) + 1
-        self.staging.rename(generations / str(number))
+        number = max(numbers_in(self.staging.parent), default=0) + 1
+        record = Generation.after(self.live_number(), number, restores)
+        records = {MANIFEST: manifest.model_dump_json(), RECORD: record.model_dump_json()}
+        write_files(self.staging, records)
+        permissions = manifest.cluster.permissions
+        # The umask has seen to the modes, and the folder above to the group.
+        if permissions.owner or restores:
+            permissions.apply_within(self.staging)
+        self.staging.rename(self.generation(number))
         for name in _LINKED:
             if not (self.path / name).is_symlink():
                 (self.path / name).symlink_to(f"{self.current.name}/{name}")
         pointer = self.path / ".next"
         pointer.unlink(missing_ok=True)
-        pointer.symlink_to(f"{generations.name}/{number}")
+        pointer.symlink_to(self.generation(number).relative_to(self.path))
         pointer.replace(self.current)
         return number
 
 
+def _read_manifest(path: Path) -> Manifest | None:
+    try:
+        text = path.read_bytes()
+        return Manifest.model_validate_json(text)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValueError:
+        pass
+    with suppress(ValueError, KeyError, TypeError):
+        if json.loads(text)["format"] != 1:
+            raise BadInput(f"{path} was written by a newer Stackyard; upgrade this one")
+    raise BadInput(f"{path} is damaged; use `stackyard rollback` to leave that generation")
+
+
+def _written(folder: Path, files: Iterable[File]) -> Iterator[File]:
+    made = set()
+    for name, text in files:
+        path = f"{folder}/{name}"
+        if (parent := path.rpartition("/")[0]) not in made:
+            os.makedirs(parent, exist_ok=True)
+            made.add(parent)
+        with open(path, "wb") as stream:
+            stream.write(text.encode())
+        yield name, text
+
+
 def write_files(folder: Path, files: Mapping[str, str]) -> None:
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text.encode())
+    deque(_written(folder, files.items()), maxlen=0)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    unfinished = path.with_suffix(f".{threading.get_ident()}")
+    unfinished.write_text(text)
+    unfinished.replace(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stackyard.catalogue import build_catalogue
 from stackyard.errors import BadInput, exit_on_failure
-from stackyard.names import Names
+from stackyard.manifest import Manifest
 from stackyard.render.modulefiles import render_trees
 from stackyard.root import LUA_TREE, Root, write_files
 from stackyard.routes.choose import Router
@@ -21,11 +21,11 @@ def main(site: str, root_path: str, folder: Path) -> None:
     # Show every module as it will be once its wheel or folder is there.
     for item in items:
         item.waiting_for = ""
-    modules = build_catalogue(items, site_file.cluster, root).modules
-    files = render_trees(Names(modules), {}, site_file.cluster, root.path)
+    modules = build_catalogue(items, site_file, root).modules
+    files = render_trees(Manifest(cluster=site_file.cluster, modules=modules), root.path)
     shutil.rmtree(folder, ignore_errors=True)
     lua = f"{LUA_TREE}/"
-    write_files(folder, {n.removeprefix(lua): t for n, t in files.items() if n.startswith(lua)})
+    write_files(folder, {n.removeprefix(lua): t for n, t in files if n.startswith(lua)})
 
 
 if __name__ == "__main__":

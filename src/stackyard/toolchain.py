@@ -11,7 +11,8 @@ from stackyard.application import INTERPRETER, Lines, select_build
 from stackyard.errors import BadInput
 from stackyard.fields import Format, Release
 from stackyard.locked.conda import install_conda
-from stackyard.locked.install import LAYOUT_VERSION, ensure_installed, install_python_packages
+from stackyard.locked.contents import LAYOUT_VERSION, ensure_installed
+from stackyard.locked.install import install_python_packages
 from stackyard.locked.lockfile import Lock, host_machine, lock_path, read_lock, write_lock
 from stackyard.locked.relock import resolve_wheels
 from stackyard.locked.resolve import resolve_conda
@@ -56,6 +57,13 @@ def _lock_path(package: str, part: str) -> Path:
     return lock_path(RECIPES / package, f"toolchain-{part}", host_machine())
 
 
+def toolchain_locks(package: str) -> Iterator[Lock]:
+    for name, part in _read(package).parts.items():
+        yield read_lock(_lock_path(package, name))
+        if part.python:
+            yield select_build(Spec(INTERPRETER, part.python)).lock
+
+
 def relock_toolchain(package: str, refresh: bool) -> Iterator[Path]:
     toolchain = _read(package)
     for name, part in toolchain.parts.items():
@@ -76,7 +84,7 @@ def install_toolchain(package: str, root: Root) -> Path:
     """Returns a Spack configuration scope that declares what was installed."""
     toolchain = _read(package)
     externals: dict[str, object] = {}
-    with root.writing():
+    with root.writing(root.permissions_in_force()):
         for name, part in toolchain.parts.items():
             lock = read_lock(_lock_path(package, name))
             prefix, versions = _install_part(f"{package}-toolchain-{name}", part, lock, root)
@@ -100,7 +108,9 @@ def _install_part(label: str, part: Part, lock: Lock, root: Root) -> tuple[Path,
     content = [lock.digest, json.dumps(part.expose), interpreter.name if interpreter else ""]
     prefix = root.store / f"{label}-{store.digest(LAYOUT_VERSION, *content)}"
     if not store.is_complete(prefix):
-        with store.filling(prefix), progress.step(f"Installing {label}"):
+        # Spack's builds link to it, and no generation knows of them all.
+        uses = [interpreter] if interpreter else []
+        with store.filling(prefix, uses, permanent=True), progress.step(f"Installing {label}"):
             if interpreter:
                 home = install_python_packages(lock, prefix, interpreter)
                 home.compile_bytecode(home.site_packages)

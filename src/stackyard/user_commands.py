@@ -13,7 +13,6 @@ from stackyard.errors import BadInput, exit_on_failure
 from stackyard.jobs import units
 from stackyard.jobs.schedulers import Job
 from stackyard.jobs.script import job_script
-from stackyard.names import Names
 from stackyard.render.quoting import bash_word
 from stackyard.root import Root
 
@@ -26,7 +25,7 @@ def report(as_json: bool, data: Any, lines: Iterable[str]) -> None:
     click.echo(json.dumps(data, indent=2, ensure_ascii=False) if as_json else "\n".join(lines))
 
 
-def _parsed_by(parse: Callable[[str], Any]) -> Callable[[Any, Any, str | None], Any]:
+def parsed_by(parse: Callable[[str], Any]) -> Callable[[Any, Any, str | None], Any]:
     def convert(_context: Any, _parameter: Any, text: str | None) -> Any:
         try:
             return None if text is None else parse(text)
@@ -61,12 +60,12 @@ def doctor(module: str, root: str | None, as_json: bool) -> None:
 @click.option("--card", "card_model", metavar="MODEL", help="Ask for a node's cards of this model.")
 @click.option("--load", "also_load", multiple=True, metavar="MODULE", help="Load this one first.")
 @click.option("--nodes", type=click.IntRange(1), default=1, help="Number of nodes.")
-@click.option("--time", "seconds", callback=_parsed_by(units.parse_time), help="Such as 2h.")
+@click.option("--time", "seconds", callback=parsed_by(units.parse_time), help="Such as 2h.")
 @click.option(
-    "--memory", "megabytes", callback=_parsed_by(units.parse_memory), help="On each node: 16G."
+    "--memory", "megabytes", callback=parsed_by(units.parse_memory), help="On each node: 16G."
 )
-@click.option("--account", callback=_parsed_by(units.parse_word), help="The account to charge.")
-@click.option("--name", callback=_parsed_by(units.parse_word), help="The job's name.")
+@click.option("--account", callback=parsed_by(units.parse_word), help="The account to charge.")
+@click.option("--name", callback=parsed_by(units.parse_word), help="The job's name.")
 @click.option("--node-type", help="Ask for this node type.")
 def jobscript(
     module: str,
@@ -86,7 +85,9 @@ def jobscript(
             raise BadInput(reason)
     if not command[0]:
         raise BadInput("the command is empty; give it after --")
-    names = Names(manifest.modules)
+    names = manifest.names
+    if (build := names.preferred(module)).is_retired:
+        raise BadInput(f"{build.name} is retired. {build.deprecated}")
     job = Job(name or Path(names.resolve(module)).parent.name, **resources)
     text = " ".join(map(bash_word, command))
     script = job_script(

@@ -26,7 +26,7 @@ Location = tuple[str | int, ...]
 class Record(BaseModel):
     """Immutable data that refuses keys which it does not know."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 ModelT = TypeVar("ModelT", bound=BaseModel)

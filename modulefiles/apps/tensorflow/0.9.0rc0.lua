@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.4.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-6876690ee5c2"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-a72da421263d"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-6876690ee5c2/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-37aa25e5b832"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-081a9de929da"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-37aa25e5b832/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/tensorflow/0.9.0rc0"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/tensorflow/0.9.0rc0"},
     },

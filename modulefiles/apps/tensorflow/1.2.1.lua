@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-ca80beb14a5d"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-30c6541bdf7f"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-ca80beb14a5d/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-b1150ecccd5c"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-626e0492d0c5"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-b1150ecccd5c/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/tensorflow/1.2.1"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/tensorflow/1.2.1"},
     },

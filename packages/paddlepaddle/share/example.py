@@ -1,4 +1,4 @@
-"""Trains a small ResNet for a few steps on made-up pictures, on an XPU card if the build has one."""
+"""Trains a small ResNet for a few steps on made-up pictures. An XPU build uses its card."""
 
 import numpy
 import paddle

@@ -1,4 +1,7 @@
-"""`spack -e ENV python describe_roots.py OUT`: describes the environment's roots as JSON."""
+"""`spack -e ENV python describe_roots.py FILE`: describes the environment's roots.
+
+FILE holds a JSON list of the wanted hashes, or an empty one for all. The answer replaces it.
+"""
 
 import json
 import os
@@ -47,6 +50,8 @@ def describe(spec: Any) -> Dict[str, Any]:
         "package": spec.name,
         "version": str(spec.version),
         "prefix": str(spec.prefix),
+        "hash": spec.dag_hash(),
+        "external": spec.external,
         "installed": spec.installed,
         "variants": {name: variant_value(variant) for name, variant in spec.variants.items()},
         "compiler": compilers[0].name if compilers else "",
@@ -57,12 +62,20 @@ def describe(spec: Any) -> Dict[str, Any]:
     }
 
 
-def main(output: str) -> None:
+def main(exchange: str) -> None:
+    with open(exchange) as stream:
+        wanted = set(json.load(stream))
     answers = []
     for _, root in spack.environment.active_environment().concretized_specs():
+        if wanted and "/" + root.dag_hash() not in wanted:
+            continue
         answer = describe(root)
         answer["dependencies"] = {
-            item.name: {"version": str(item.version), "prefix": str(item.prefix)}
+            item.name: {
+                "version": str(item.version),
+                "prefix": str(item.prefix),
+                "hash": item.dag_hash(),
+            }
             for item in root.traverse(root=False, deptype=("link", "run"))
         }
         answer["run_dependencies"] = {
@@ -71,7 +84,7 @@ def main(output: str) -> None:
             if item.namespace == "stackyard"
         }
         answers.append(answer)
-    with open(output, "w") as stream:
+    with open(exchange, "w") as stream:
         json.dump(answers, stream)
 
 

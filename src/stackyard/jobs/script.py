@@ -32,7 +32,7 @@ def job_script(
     name, build = _choose_build(names.resolve(name), names, job)
     needs = build.needs
     for other in also_load:
-        if other in names.builds or other in names.defaults:
+        if other in names:
             needs = names.preferred(other).needs.together_with(needs)
     if card_model:
         card = _card_of_model(card_model, cluster)

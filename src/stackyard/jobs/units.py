@@ -46,6 +46,6 @@ def size(megabytes: int) -> str:
     return f"{megabytes // 1024}G" if megabytes % 1024 == 0 else f"{megabytes}M"
 
 
-Seconds = Annotated[int, BeforeValidator(parse_time)]
-Megabytes = Annotated[int, BeforeValidator(parse_memory)]
+Seconds = Annotated[int, BeforeValidator(parse_time, json_schema_input_type=str)]
+Megabytes = Annotated[int, BeforeValidator(parse_memory, json_schema_input_type=str)]
 Word = Annotated[str, AfterValidator(parse_word)]

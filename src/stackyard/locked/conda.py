@@ -11,8 +11,7 @@ import rattler
 from stackyard.errors import WorkFailed
 from stackyard.locked.download import download_lock
 from stackyard.locked.lockfile import Lock, LockedFile
-
-ENVIRONMENT = "conda"
+from stackyard.locked.python_home import ENVIRONMENT
 
 
 def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]]) -> None:

@@ -1,6 +1,5 @@
 """Downloads files into a cache that is keyed by SHA-256. Nothing unverified enters it."""
 
-import hashlib
 import re
 import ssl
 import tempfile
@@ -26,7 +25,8 @@ from stackyard import progress
 from stackyard.errors import WorkFailed
 from stackyard.locked import client_settings
 from stackyard.locked.lockfile import Lock, LockedFile
-from stackyard.paths import cache_folder
+from stackyard.paths import cache_folder, in_mirror, mirror_folder
+from stackyard.store import file_sha256
 
 TIMEOUT_SECONDS = (15, 180)
 PARALLEL_DOWNLOADS = 6
@@ -35,11 +35,6 @@ CHUNK_BYTES = 2**20
 BAR_FROM_BYTES = 20 * 2**20
 INDEX_ADVICE = "Check the network, or name a mirror with PIP_INDEX_URL or in pip.conf."
 CHANNEL_ADVICE = "Check the network, or name a mirror with CONDA_CHANNEL_ALIAS or in .condarc."
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _session() -> requests.Session:
@@ -98,8 +93,18 @@ def _cache_path(filename: str, sha256: str) -> Path:
     return cache_folder() / "downloads" / sha256 / Path(filename).name
 
 
-def _is_cached(path: Path, sha256: str) -> bool:
-    return path.is_file() and file_sha256(path) == sha256
+def _at_hand(filename: str, sha256: str) -> Path | None:
+    """With a mirror folder, the network is never tried: on such machines it hangs."""
+    if mirror := mirror_folder():
+        path = in_mirror(mirror, filename, sha256)
+        if not path.is_file() or file_sha256(path) != sha256:
+            raise WorkFailed(
+                f"{path} is missing or damaged; run `stackyard mirror DIR SITE` again "
+                "where there is a network"
+            )
+        return path
+    path = _cache_path(filename, sha256)
+    return path if path.is_file() and file_sha256(path) == sha256 else None
 
 
 def _chunks(url: str, name: str) -> Iterator[bytes]:
@@ -121,9 +126,9 @@ def _chunks(url: str, name: str) -> Iterator[bytes]:
 
 
 def download(url: str, filename: str, sha256: str, advice: str) -> Path:
+    if found := _at_hand(filename, sha256):
+        return found
     target = _cache_path(filename, sha256)
-    if _is_cached(target, sha256):
-        return target
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch, _reaching(url, advice):
         partial = Path(scratch, target.name)
@@ -147,8 +152,8 @@ def download(url: str, filename: str, sha256: str, advice: str) -> Path:
 
 
 def from_index(item: LockedFile) -> Path:
-    if _is_cached(cached := _cache_path(item.file, item.sha256), item.sha256):
-        return cached
+    if found := _at_hand(item.file, item.sha256):
+        return found
     for package in index_files(item.name):
         if package.filename == item.file:
             return download(_with_index_login(package.url), item.file, item.sha256, INDEX_ADVICE)

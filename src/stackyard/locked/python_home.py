@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackyard.errors import WorkFailed, last_lines
-from stackyard.locked.conda import ENVIRONMENT
 
+ENVIRONMENT = "conda"
 # Read by pip 23 and newer.
 _EXTERNALLY_MANAGED = """[externally-managed]
 Error=This Python belongs to a module. Add your own packages in a venv on top of it:

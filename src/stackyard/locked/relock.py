@@ -9,7 +9,7 @@ from stackyard import progress
 from stackyard.application import Build, builds_of, locked_packages, matching_builds
 from stackyard.errors import BadInput
 from stackyard.locked import resolve
-from stackyard.locked.install import ensure_installed
+from stackyard.locked.contents import ensure_installed
 from stackyard.locked.lockfile import Lock, lock_path, write_lock
 from stackyard.locked.python_home import PythonHome
 from stackyard.paths import cache_folder

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from stackyard.jobs.schedulers import Job, scheduler_of
 from stackyard.jobs.script import job_script, place
 from stackyard.manifest import Manifest
 from stackyard.module import Module
-from stackyard.names import Names, folder_of
+from stackyard.names import folder_of
 from stackyard.render.quoting import sh
 
 PARALLEL_CORES = 4
@@ -57,12 +56,11 @@ def page_stem(application: str) -> str:
     return application.replace("/", "_")
 
 
-def pages_of(manifest: Manifest, root: Path) -> list[Page]:
+def pages_of(manifest: Manifest, root: Path) -> Iterator[Page]:
     groups = defaultdict(list)
     for module in manifest.modules.values():
         groups[module.application].append(module)
-    names = Names(manifest.modules)
-    return [_Writer(groups[key], names, manifest, root).page(key) for key in sorted(groups)]
+    return (_Writer(groups[key], manifest, root).page(key) for key in sorted(groups))
 
 
 def _paragraph(text: str) -> Block:
@@ -75,7 +73,8 @@ def _quoted(text: str) -> Iterator[Block]:
 
 
 class _Writer:
-    def __init__(self, builds: list[Module], names: Names, manifest: Manifest, root: Path) -> None:
+    def __init__(self, builds: list[Module], manifest: Manifest, root: Path) -> None:
+        names = manifest.names
         self.builds = sorted(builds, key=lambda b: (version_order(b.version), b.name), reverse=True)
         self.names, self.manifest, self.root = names, manifest, root
         self.cluster = manifest.cluster
@@ -117,7 +116,9 @@ class _Writer:
 
     def restrictions(self) -> Iterator[Block]:
         stated = dict.fromkeys(build.restrictions for build in self.builds if build.restrictions)
-        yield from _quoted("\n\n".join(stated) or "The site states no restrictions on access.")
+        limits = [f"{b.name} is only for the group {b.group}." for b in self.builds if b.group]
+        text = "\n\n".join([*stated, *limits])
+        yield from _quoted(text or "The site states no restrictions on access.")
         if self.default.compute and self.cluster.login_nodes:
             ending = {"warn": " It warns if you do.", "refuse": " It will not start there."}
             if consequence := ending.get(self.cluster.on_login_node):
@@ -137,7 +138,7 @@ class _Writer:
             (
                 build.name,
                 "default" if build is self.default else "deprecated" if build.deprecated else "",
-                "\n".join(build.loads) or "nothing",
+                "\n".join((*build.loads_existing, *build.loads)) or "nothing",
                 build.needs.summary(),
             )
             for build in self.builds
@@ -225,8 +226,7 @@ class _Writer:
                 )
             except BadInput as error:
                 yield from _quoted(f"{title}: not available, because {error}")
-        with suppress(BadInput):
-            tool = folder_of(self.names.resolve("tools/stackyard"))
+        if (tool := "tools/stackyard") in self.names:
             line = f"stackyard jobscript {self.name} --cores {cores} --time 2h -- COMMAND > job.sh"
             yield Block("code", f"module load {tool}\n{line}", "Write a script for any other job")
 

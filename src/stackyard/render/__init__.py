@@ -1,16 +1,19 @@
 """Pure functions from module data to text. No timestamps, so equal data gives equal files."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jinja2
-
-from stackyard.guard import IGNORE_VARIABLE
+from stackyard.guard import CHECKING_VARIABLE, IGNORE_VARIABLE
 from stackyard.render import quoting
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("stackyard.render"),
         autoescape=jinja2.select_autoescape(["html.j2"]),
@@ -24,7 +27,7 @@ def _templates() -> jinja2.Environment:
     )
     languages = ("lua", "tcl", "sh", "csh", "markdown", "fenced", "address")
     environment.filters.update({name: getattr(quoting, name) for name in languages})
-    environment.globals["ignore_variable"] = IGNORE_VARIABLE
+    environment.globals.update(ignore_variable=IGNORE_VARIABLE, checking_variable=CHECKING_VARIABLE)
     return environment
 
 

@@ -1,10 +1,14 @@
 """The start-time guard, and the scripts that stand in front of a module's programs."""
 
+import json
+from functools import cache
+
 from stackyard import store
 from stackyard.cluster import Cluster
 from stackyard.guard import guard_for
 from stackyard.hardware import Needs
 from stackyard.module import Launchers, Module
+from stackyard.paths import PACKAGE
 from stackyard.render import render
 
 
@@ -30,5 +34,15 @@ def render_launcher(module: Module, program: str) -> str:
 
 
 def launcher_digest(module: Module, launchers: Launchers, cluster: Cluster) -> str:
-    sample = render_launcher(module.model_copy(update={"launchers": launchers}), module.prefix)
-    return store.digest(render_guard(module, cluster), sample, *launchers.wrapped)
+    """From all that shapes the folder, because rendering it would slow each deploy down."""
+    site = cluster.model_dump_json(include={"login_nodes", "on_login_node", "nodes"})
+    own = module.model_dump_json(include={"name", "prefix", "needs", "compute"})
+    private = json.dumps(module.environment.private)
+    return store.digest(_guard_code(), site, own, private, " ".join(launchers.wrapped))
+
+
+@cache
+def _guard_code() -> str:
+    sources = ["guard.py", "gpus.py", "hardware.py", "launchers.py", "render/launchers.py"]
+    sources += ["render/templates/guard.sh.j2", "render/templates/launcher.sh.j2"]
+    return store.digest(*((PACKAGE / name).read_bytes() for name in sources))

@@ -1,17 +1,21 @@
 """The Lua and Tcl trees."""
 
+import calendar
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stackyard import store
 from stackyard.cluster import Cluster
 from stackyard.guard import guard_for
+from stackyard.manifest import Manifest
 from stackyard.module import Module
 from stackyard.names import Names, folder_of, parents_of
 from stackyard.pages.content import page_stem
+from stackyard.permissions import group_id
 from stackyard.render import render
-from stackyard.root import DOCS, LUA_TREE, TCL_TREE
+from stackyard.render.spider_cache import render_spider_cache
+from stackyard.root import DOCS, LUA_TREE, TCL_TREE, File, Root
 
 
 def modulefile_paths(name: str) -> tuple[str, str]:
@@ -23,22 +27,35 @@ def undo_variable(name: str) -> str:
     return f"__STACKYARD_UNDO_{store.digest(name)}"
 
 
-def render_trees(
-    names: Names, unavailable: Mapping[str, str], cluster: Cluster, root: Path
-) -> dict[str, str]:
-    files = {}
-    for name in [*names.builds, *unavailable]:
-        values = _values(name, names.builds.get(name, []), cluster, root)
-        for language, path in zip(("lua", "tcl"), modulefile_paths(name), strict=True):
-            files[path] = render(f"modulefile.{language}", refusal=unavailable.get(name), **values)
-
-    outer = {parent for name in names.builds for parent in parents_of(folder_of(name))}
+def render_trees(manifest: Manifest, root: Path) -> Iterator[File]:
+    for name in manifest.names.builds:
+        yield from _modulefiles(name, manifest, root)
     # Lmod ignores a default in the tree's top modulerc, so each folder has its own.
-    for folder, default in names.defaults.items():
-        # Given a default, Lmod would take all of a category such as apps/ for one application.
-        if "/" in folder or folder not in outer:
-            files |= _modulerc(f"{folder}/", default, hidden=[])
-    return files | _modulerc("", None, hidden=sorted(unavailable))
+    for folder, default in _marked_defaults(manifest.names).items():
+        yield from _modulerc(f"{folder}/", default, hidden=[]).items()
+    yield from render_unavailable(manifest, root)
+
+
+def render_unavailable(manifest: Manifest, root: Path) -> Iterator[File]:
+    """The files of the names that cannot be loaded, and every file that lists them."""
+    for name in manifest.unavailable:
+        yield from _modulefiles(name, manifest, root)
+    yield from _modulerc("", None, hidden=sorted(manifest.unavailable)).items()
+    marked = _marked_defaults(manifest.names)
+    yield from render_spider_cache(manifest.names, manifest.unavailable, marked)
+
+
+def _marked_defaults(names: Names) -> dict[str, str]:
+    """Given a default, Lmod would take all of a category such as apps/ for one application."""
+    outer = {parent for name in names.builds for parent in parents_of(folder_of(name))}
+    return {f: name for f, name in names.defaults.items() if "/" in f or f not in outer}
+
+
+def _modulefiles(name: str, manifest: Manifest, root: Path) -> Iterator[File]:
+    values = _values(name, manifest.names.builds.get(name, []), manifest.cluster, root)
+    values["refusal"] = manifest.unavailable.get(name)
+    for language, path in zip(("lua", "tcl"), modulefile_paths(name), strict=True):
+        yield path, render(f"modulefile.{language}", **values)
 
 
 def _modulerc(folder: str, default: str | None, hidden: Sequence[str]) -> dict[str, str]:
@@ -54,7 +71,12 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
     slot_variables = [f"__STACKYARD_SLOT_{store.digest(slot)}" for slot in slots]
     guards = [guard_for(build.needs, cluster) for build in builds]
     choices = [
-        {"module": build, "guard": guard, "changes": _changes(build, name, slot_variables)}
+        {
+            "module": build,
+            "guard": guard,
+            "admission": _admission(build),
+            "changes": _changes(build, name, slot_variables),
+        }
         for build, guard in zip(builds, guards, strict=True)
     ]
     help_text = ""
@@ -70,6 +92,8 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
         "troubles_csh": any(
             re.search("[!{}]", value) for b in builds for value in b.environment.variables.values()
         ),
+        "restricted": any(build.retires or build.group for build in builds),
+        "usage_log": cluster.usage_log and Root(root).usage_log,
         "guarded": any(build.needs for build in builds),
         "needs_glibc": any(guard.glibc_minor for guard in guards),
         "needs_gpu": any(guard.gpu for guard in guards),
@@ -79,11 +103,25 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
     }
 
 
+def _admission(module: Module) -> dict[str, str | int]:
+    """Each sentence follows the name that was loaded."""
+    rules: dict[str, str | int] = {}
+    if module.retires:
+        rules["retires"] = calendar.timegm(module.retires.timetuple())
+        rules["retired"] = f" is retired. {module.deprecated}"
+    if module.group:
+        rules["group"] = group_id(module.group)
+        rules["outsider"] = (
+            f" is only for members of the group {module.group}. {module.restrictions}"
+        )
+    return rules
+
+
 def _changes(module: Module, name: str, slots: Sequence[str]) -> list[tuple[str, str, str]]:
     """One joined change for each variable: Lmod is three times slower folder by folder."""
     environment = module.environment
     return [
-        *(("load", other, "") for other in module.loads),
+        *(("load", other, "") for other in (*module.loads_existing, *module.loads)),
         *(("set", variable, value) for variable, value in environment.variables.items()),
         *(("prepend", key, ":".join(paths)) for key, paths in environment.prepend.items()),
         *(("append", key, ":".join(paths)) for key, paths in environment.append.items()),

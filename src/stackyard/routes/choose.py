@@ -7,15 +7,19 @@ from pathlib import Path
 from stackyard.application import builds_of, locked_packages, select_build
 from stackyard.errors import BadInput
 from stackyard.manifest import Install
+from stackyard.parallel import run_all
 from stackyard.root import Root
 from stackyard.routes.build_node import BuildNode
 from stackyard.routes.item import Item
 from stackyard.routes.locked import locked_item, providers_of
 from stackyard.routes.prefix import prefix_install
 from stackyard.routes.spack import SpackEnvironment, request_key
+from stackyard.routes.spack_environment import environment_items
 from stackyard.site import Entry, SiteFile
 from stackyard.spec import Spec
 from stackyard.yaml_input import did_you_mean
+
+PARALLEL_INSTALLS = 4
 
 
 @dataclass
@@ -29,7 +33,7 @@ class Router:
 
     def resolve(self) -> list[Item]:
         """Find where each entry goes. This may ask Spack to solve, and installs nothing."""
-        problems, for_spack = [], {}
+        problems, for_spack, others = [], {}, {}
         for index in range(len(self.site_file.site.modules)):
             try:
                 routed = self._route(index)
@@ -38,17 +42,19 @@ class Router:
                 continue
             if isinstance(routed, Item):
                 self._items[index] = routed
-            else:
+            elif isinstance(routed, str):
                 for_spack[index] = routed
+            else:
+                others[index] = routed
         if problems:
             raise BadInput("\n".join(problems))
         self._solve(for_spack)
-        return [item for _, item in sorted(self._items.items())]
+        groups = others | {index: [item] for index, item in self._items.items()}
+        return [item for _, group in sorted(groups.items()) for item in group]
 
     def install(self, items: Sequence[Item]) -> None:
-        for item in items:
-            if item.run_installer:
-                item.run_installer()
+        """One failure does not stop the others, so the next deploy has less to do."""
+        run_all([item.run_installer for item in items if item.run_installer], PARALLEL_INSTALLS)
         wanted = set(items)
         for environment, specs in self._environments:
             missing = {
@@ -62,10 +68,13 @@ class Router:
                 for index, spec in specs.items():
                     self._items[index].install = installs[spec]
 
-    def _route(self, index: int) -> Item | str:
-        """An item, or the spec to hand to Spack."""
+    def _route(self, index: int) -> Item | list[Item] | str:
+        """The entry's items, or the spec to hand to Spack."""
         entry = self.site_file.site.modules[index]
         where = self.site_file.where(index)
+        if entry.environment:
+            folder = self.site_file.path_to(entry.environment)
+            return environment_items(folder, entry, where, self.spack, self.solved)
         if entry.prefix and entry.name:
             prefix = self.site_file.path_to(entry.prefix)
             if not prefix.is_dir() and not entry.optional:
@@ -90,7 +99,7 @@ class Router:
         return locked_item(build, entry, where, self.site_file, self.root.store)
 
     def _solve(self, specs: Mapping[int, str]) -> None:
-        scopes = [self.site_file.path_to(scope) for scope in self.site_file.site.spack_config]
+        scopes = self.site_file.spack_scopes
         if specs and (missing := [scope for scope in scopes if not scope.is_dir()]):
             where = self.site_file.document.where(("spack_config",))
             raise BadInput(f"{where}: {missing[0]} is not a folder of Spack settings")

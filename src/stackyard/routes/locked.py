@@ -6,14 +6,14 @@ from pathlib import Path
 from stackyard.application import Build
 from stackyard.errors import BadInput
 from stackyard.fields import expand, version_order
-from stackyard.locked.download import file_sha256
-from stackyard.locked.install import ensure_installed, store_prefix
+from stackyard.locked.contents import ensure_installed, store_prefix
 from stackyard.manifest import Install
 from stackyard.module import Environment
+from stackyard.paths import in_mirror, mirror_folder
 from stackyard.routes.item import Item
 from stackyard.site import Entry, SiteFile
 from stackyard.spec import Spec
-from stackyard.store import is_complete
+from stackyard.store import file_sha256, is_complete
 
 
 def locked_item(build: Build, entry: Entry, where: str, site_file: SiteFile, store: Path) -> Item:
@@ -60,6 +60,8 @@ def _supplied_wheel(
     if is_complete(store_prefix(build, store, entry.wheel.sha256)):
         return None, ""
     path = site_file.path_to(entry.wheel.file)
+    if not path.is_file() and (mirror := mirror_folder()):
+        path = in_mirror(mirror, path.name, entry.wheel.sha256)
     if not path.is_file():
         return None, f"the file {path}"
     if (actual := file_sha256(path)) != entry.wheel.sha256:
@@ -83,6 +85,7 @@ def _install(build: Build, store: Path, supplied_sha256: str = "") -> Install:
         version=build.line.version,
         prefix=prefix,
         variants=build.variants,
+        hash=prefix.rpartition("-")[2],
         environment=Environment(variables=variables, prepend={"PATH": (f"{prefix}/bin",)}),
         interpreter=_install(build.interpreter, store) if build.interpreter else None,
     )

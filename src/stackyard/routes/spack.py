@@ -20,7 +20,7 @@ from stackyard.fields import LEAKING_VARIABLES
 from stackyard.hardware import GpuNeeds, Needs, target_features
 from stackyard.manifest import Install
 from stackyard.module import Environment
-from stackyard.paths import COLLECTION, PACKAGE, RECIPES
+from stackyard.paths import COLLECTION, PACKAGE, RECIPES, mirror_folder
 from stackyard.routes.build_node import BuildNode
 
 _MILESTONE = re.compile(r"\[\+\]|==> (Installing|Extracting|\S+: Executing phase)")
@@ -61,6 +61,8 @@ class SpackEnvironment:
             "view": False,
             "concretizer": {"unify": False},
         }
+        if mirror := mirror_folder():
+            settings["mirrors"] = {"stackyard-mirror": mirror.as_uri()}
         if node:
             settings["packages"] = {"all": {"target": [node.target]}}
             settings["concretizer"]["targets"] = {"host_compatible": False}
@@ -85,34 +87,54 @@ class SpackEnvironment:
                 self._run(["install", *hashes], failure)
         return self._describe()
 
+    def collect_sources(self, mirror: Path) -> None:
+        with progress.step("Collecting sources with Spack"):
+            failure = WorkFailed("Spack could not collect every source")
+            self._run(
+                ["mirror", "create", "--all", "--private", "--directory", str(mirror)], failure
+            )
+
     def _describe(self) -> dict[str, Install]:
-        answers = self._folder / "roots.json"
-        script = PACKAGE / "in_spack" / "describe_roots.py"
-        self._run(["python", str(script), str(answers)], WorkFailed("cannot query Spack"))
-        installs = map(_install_from, json.loads(answers.read_text()))
-        return dict(zip(self._specs, installs, strict=True))
+        return dict(zip(self._specs, describe_roots(self._spack, self._folder), strict=True))
 
     def _run(self, arguments: list[str], failure: StackyardError) -> None:
-        # Without its bytecode, Spack starts four times slower.
-        dropped = ("SPACK_ENV", "PYTHONDONTWRITEBYTECODE")
-        lines = []
-        with subprocess.Popen(
-            [self._spack, "--color=never", "--env-dir", str(self._folder), *arguments],
-            env={name: value for name, value in os.environ.items() if name not in dropped},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        ) as process:
-            for line in process.stdout or ():
-                lines.append(line)
-                if arguments[0] == "install" and _MILESTONE.match(line):
-                    progress.say(f"  {line.rstrip()}")
-        if process.returncode:
-            output = "".join(lines)
-            first_error = output[max(output.find("==> Error"), 0) :]
-            raise type(failure)(f"{failure}:\n{last_lines(first_error, 40)}")
+        _run_spack(self._spack, self._folder, arguments, failure)
+
+
+def describe_roots(spack: str, environment: Path, only: Sequence[str] = ()) -> list[Install]:
+    """`only` holds hashes, each after a slash."""
+    script = PACKAGE / "in_spack" / "describe_roots.py"
+    with tempfile.NamedTemporaryFile("w+") as exchange:
+        json.dump(list(only), exchange)
+        exchange.flush()
+        arguments = ["python", str(script), exchange.name]
+        _run_spack(spack, environment, arguments, WorkFailed("cannot query Spack"))
+        return list(map(_install_from, json.loads(Path(exchange.name).read_text())))
+
+
+def _run_spack(
+    spack: str, environment: Path, arguments: list[str], failure: StackyardError
+) -> None:
+    # Without its bytecode, Spack starts four times slower.
+    dropped = ("SPACK_ENV", "PYTHONDONTWRITEBYTECODE")
+    lines = []
+    with subprocess.Popen(
+        [spack, "--color=never", "--env-dir", str(environment), *arguments],
+        env={name: value for name, value in os.environ.items() if name not in dropped},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():
+            lines.append(line)
+            if arguments[0] == "install" and _MILESTONE.match(line):
+                progress.say(f"  {line.rstrip()}")
+    if process.returncode:
+        output = "".join(lines)
+        first_error = output[max(output.find("==> Error"), 0) :]
+        raise type(failure)(f"{failure}:\n{last_lines(first_error, 40)}")
 
 
 def _install_from(answer: dict[str, Any]) -> Install:
@@ -123,6 +145,12 @@ def _install_from(answer: dict[str, Any]) -> Install:
         **{key: answer[key] for key in ("package", "version", "prefix", "variants", "compiler")},
         summary=answer["summary"],
         homepage=answer["homepage"],
+        hash=answer["hash"],
+        external=answer["external"],
+        components=tuple(
+            ("spack", name, item["version"], item["hash"])
+            for name, item in {answer["package"]: answer, **dependencies}.items()
+        ),
         complete=answer["installed"],
         environment=_environment(Environment(**answer["environment"])),
         needs=_needs(answer),

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from stackyard import __version__, store
 from stackyard.application import select_build
-from stackyard.locked.install import ensure_installed, store_prefix
+from stackyard.locked.contents import ensure_installed, store_prefix
 from stackyard.locked.python_home import PythonHome
 from stackyard.manifest import Install
 from stackyard.module import Environment
-from stackyard.paths import PACKAGE
+from stackyard.paths import PACKAGE, own_sources
 from stackyard.render import render
 from stackyard.root import write_files
 from stackyard.routes.item import Item
@@ -29,9 +29,7 @@ ENTRY = Entry(
 
 @cache
 def _sources() -> dict[str, str]:
-    found = [path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".j2")]
-    names = {path.relative_to(PACKAGE.parent): path for path in found}
-    return {f"lib/{n}": p.read_text() for n, p in names.items() if n.parts[1] != "collection"}
+    return {f"lib/{path.relative_to(PACKAGE.parent)}": path.read_text() for path in own_sources()}
 
 
 def _prefix(folder: Path) -> Path:
@@ -47,6 +45,7 @@ def user_tool_item(folder: Path) -> Item:
         package="stackyard",
         version=__version__,
         prefix=str(prefix),
+        components=select_build(LIBRARIES).components,
         environment=Environment(prepend={"PATH": (f"{prefix}/bin",)}),
     )
     installer = partial(_ensure_installed, folder)
@@ -58,7 +57,7 @@ def _ensure_installed(folder: Path) -> None:
     home = PythonHome(ensure_installed(build, folder), build.line.python)
     if store.is_complete(prefix):
         return
-    with store.filling(prefix):
+    with store.filling(prefix, uses=[home.prefix]):
         script = render(
             "user-tool.sh",
             python=home.executable,

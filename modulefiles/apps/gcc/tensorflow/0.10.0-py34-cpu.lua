@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.4.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-bfe941f035fb"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-7dac6fb07fc2"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-bfe941f035fb/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-557db6aef9d3"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-540305e3d8ee"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-557db6aef9d3/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.10.0-py34-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.10.0-py34-cpu"},
     },

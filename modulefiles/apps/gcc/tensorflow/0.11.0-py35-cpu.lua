@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-bb7490557703"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-528355259984"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-bb7490557703/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-40d0f3228f36"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-9e7c0bb0c1c1"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-40d0f3228f36/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.11.0-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.11.0-py35-cpu"},
     },

@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-bde04d248ccd"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-2b3fd430ed6d"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-bde04d248ccd/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d3d14122d6f0"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-edbb28b9aa3f"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d3d14122d6f0/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.12.1-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.12.1-py35-cpu"},
     },

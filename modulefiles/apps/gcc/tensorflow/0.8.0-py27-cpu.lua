@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-f00bca220476"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-ee37a496f41f"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-f00bca220476/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-04c7d3bdacb7"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-b4dbfd403198"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-04c7d3bdacb7/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.8.0-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.8.0-py27-cpu"},
     },

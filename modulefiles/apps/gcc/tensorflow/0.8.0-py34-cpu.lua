@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.4.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-5d948a97ad45"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-3c338e5bf72b"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-5d948a97ad45/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-a16536a0c0b9"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-79ee3b39d8fa"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-a16536a0c0b9/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.8.0-py34-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.8.0-py34-cpu"},
     },

@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-851364dffe37"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-3bbad19a579a"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-851364dffe37/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-8ad0ac99e2b3"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-42a4b6bf8afe"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-8ad0ac99e2b3/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.9.0rc0-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.9.0rc0-py27-cpu"},
     },

@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-23c90113da37"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-1095c0a6ed83"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-23c90113da37/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-231805fa9aa1"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-e5ff34004e67"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-231805fa9aa1/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.0.0-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.0.0-py27-cpu"},
     },

@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-ad0819afd763"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-06d2a5ed6daf"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-ad0819afd763/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-4d51b62f7cf8"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-5ceaaa58327a"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-4d51b62f7cf8/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.0.0-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.0.0-py35-cpu"},
     },

@@ -12,9 +12,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.6.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-f6bf764db439"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-411df8e68c86"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-f6bf764db439/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-651e8c299fc9"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-16be62afee99"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-651e8c299fc9/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.10.1-py36-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.10.1-py36-cpu"},
     },

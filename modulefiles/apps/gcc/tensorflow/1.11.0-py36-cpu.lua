@@ -12,9 +12,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.6.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-cb9afc0ea147"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-d67fb297ee21"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-cb9afc0ea147/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-04bc469d55bd"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-1dd445cfcdc4"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-04bc469d55bd/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
     },

@@ -10,9 +10,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-0e2f497f1346"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-5e221351a129"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-0e2f497f1346/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-c3d48a347e6b"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.2.1-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.2.1-py27-cpu"},
     },

@@ -12,9 +12,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-ba8853f9fc67"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-5df2c4c74a7e"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-ba8853f9fc67/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-ed40a583e118"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-4ac06cf7259e"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-ed40a583e118/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
     },

@@ -13,9 +13,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.12.13", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-dd6c113a4702"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-c5fa2e65cb99"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-dd6c113a4702/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-853396c9bb2c"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-088e9a4bf4ef"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-853396c9bb2c/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/2.22.0-py312-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/2.22.0-py312-cpu"},
     },

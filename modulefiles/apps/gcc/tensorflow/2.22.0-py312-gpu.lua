@@ -28,9 +28,9 @@ local builds = {
     changes = {
       {"load", "apps/binapps/python/3.12.13", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-a9d43b517718"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-1398bf6c6809"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-a9d43b517718/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852"},
+      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-50845eb1bcf4"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
     },

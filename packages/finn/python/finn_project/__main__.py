@@ -104,7 +104,7 @@ def build(
         "finn-project",
         "in-build-job",
         str(project.folder),
-        f"--image={image and os.path.abspath(image) or ''}",
+        f"--image={(image and os.path.abspath(image)) or ''}",
     ]
     command += _options(
         xilinx_path=os.path.abspath(xilinx_path or ""), xilinx_version=xilinx_version

@@ -13,7 +13,7 @@ LAST_ESTIMATE_STEP = "step_generate_estimate_reports"
 
 
 def _builder() -> ModuleType:
-    """Its import names the simulator's class for a type hint, and that would compile the simulator."""
+    """Its import names the simulator's class in a type hint, which would compile it."""
     from finn import xsi
 
     xsi.SimEngine = object

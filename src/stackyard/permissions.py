@@ -1,0 +1,92 @@
+"""Gives what we write the owner, group and modes that the site declares."""
+
+import grp
+import os
+import pwd
+import stat
+from pathlib import Path
+
+from stackyard.errors import BadInput, WorkFailed
+from stackyard.fields import Line
+from stackyard.yaml_input import Record
+
+
+def group_id(name: str) -> int:
+    try:
+        return int(name) if name.isdigit() else grp.getgrnam(name).gr_gid
+    except KeyError:
+        raise BadInput(f"this machine knows no group '{name}'") from None
+
+
+def _user_id(name: str) -> int:
+    try:
+        return int(name) if name.isdigit() else pwd.getpwnam(name).pw_uid
+    except KeyError:
+        raise BadInput(f"this machine knows no user '{name}'") from None
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+class Permissions(Record):
+    owner: Line = ""
+    group: Line = ""
+    # For several administrators.
+    group_writable: bool = False
+    world_readable: bool = True
+
+    @property
+    def umask(self) -> int:
+        return (0 if self.group_writable else 0o020) | (0o002 if self.world_readable else 0o007)
+
+    def ids(self) -> tuple[int, int]:
+        """As chown takes them."""
+        return _user_id(self.owner) if self.owner else -1, group_id(
+            self.group
+        ) if self.group else -1
+
+    def limited_to(self, group: str) -> "Permissions":
+        """The group of a licence may read, and never write."""
+        return Permissions(owner=self.owner, group=group, world_readable=False) if group else self
+
+    def apply(self, path: Path) -> None:
+        self._set(str(path), self.ids())
+
+    def apply_to_tree(self, folder: Path) -> None:
+        """The folder itself changes last, so that it tells whether the whole tree is done."""
+        if not folder.is_symlink() and self._changes(folder.lstat(), self.ids()):
+            self.apply_within(folder)
+
+    def apply_within(self, folder: Path) -> None:
+        ids = self.ids()
+        for parent, folders, files in os.walk(folder):
+            for name in (*folders, *files):
+                self._set(os.path.join(parent, name), ids)
+        self._set(str(folder), ids)
+
+    def _changes(self, found: os.stat_result, ids: tuple[int, int]) -> dict[str, int]:
+        mode = (0o777 if found.st_mode & stat.S_IXUSR else 0o666) & ~self.umask
+        # What another administrator adds to a folder then gets its group.
+        if stat.S_ISDIR(found.st_mode) and self.group:
+            mode |= stat.S_ISGID
+        pairs = {"uid": (found.st_uid, ids[0]), "gid": (found.st_gid, ids[1])}
+        if not stat.S_ISLNK(found.st_mode):
+            pairs["mode"] = (stat.S_IMODE(found.st_mode), mode)
+        return {key: wanted for key, (has, wanted) in pairs.items() if wanted not in (has, -1)}
+
+    def _set(self, path: str, ids: tuple[int, int]) -> None:
+        changes = self._changes(os.lstat(path), ids)
+        try:
+            if changes.keys() & {"uid", "gid"}:
+                os.lchown(path, changes.get("uid", -1), changes.get("gid", -1))
+            if "mode" in changes:
+                os.chmod(path, changes["mode"])
+        except PermissionError:
+            raise WorkFailed(
+                f"cannot give {path} the site's permissions. Only its owner can change its mode, "
+                "only a member can give it a group, and only root can give it another owner."
+            ) from None

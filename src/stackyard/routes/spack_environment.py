@@ -1,0 +1,40 @@
+"""Publishes the roots of a Spack environment that the site maintains. It is only ever read."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from stackyard.errors import BadInput
+from stackyard.manifest import Install
+from stackyard.routes.item import Item
+from stackyard.routes.spack import describe_roots
+from stackyard.site import Entry
+
+
+def environment_items(
+    folder: Path, entry: Entry, where: str, spack: str | None, solved: Mapping[str, Install]
+) -> list[Item]:
+    try:
+        roots = json.loads((folder / "spack.lock").read_bytes())["roots"]
+        keys = [f"/{root['hash']}" for root in roots]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise BadInput(
+            f"{folder} has no readable spack.lock; name an environment's folder, and concretize it"
+        ) from None
+    known = {
+        key: solved[key] for key in keys if key in solved and Path(solved[key].prefix).is_dir()
+    }
+    if missing := [key for key in keys if key not in known]:
+        if not spack:
+            raise BadInput("`environment` needs Spack; put `spack` on PATH or set SPACK_ROOT")
+        known |= {f"/{found.hash}": found for found in describe_roots(spack, folder, missing)}
+    return [
+        Item(
+            entry,
+            where,
+            install,
+            waiting_for="" if install.complete else f"`spack -e {folder} install`",
+            spack_request=key,
+        )
+        for key, install in known.items()
+    ]
