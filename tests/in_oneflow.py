@@ -5,6 +5,7 @@ import json
 import os
 import struct
 import sys
+import time
 from pathlib import Path
 
 import numpy
@@ -50,30 +51,43 @@ def calls(arguments):
     }
 
 
-def busy_threads():
-    def ticks():
-        return {
-            task.name: int((task / "stat").read_text().rpartition(")")[2].split()[11])
-            for task in Path("/proc/self/task").iterdir()
-        }
+def write_records():
+    record = record_pb2.OFRecord()
+    record.feature["data"].float_list.value.extend([1.0] * 2**14)
+    data = record.SerializeToString()
+    os.makedirs("records")
+    Path("records/part-0").write_bytes((struct.pack("q", len(data)) + data) * 64)
 
-    tensor, before = oneflow.ones(2**23), ticks()
-    for _ in range(40):
-        oneflow.pow(tensor, tensor)
-    oneflow._oneflow_internal.eager.Sync()
-    spent = [value - before.get(name, 0) for name, value in ticks().items()]
-    return sum(value > max(spent) / 3 for value in spent)
+
+def working_threads(threads):
+    """How many of these threads wake up while a batch is decoded."""
+
+    def switches():
+        texts = [Path(f"/proc/self/task/{thread}/status").read_text() for thread in threads]
+        return [text.partition("voluntary_ctxt_switches:")[2] for text in texts]
+
+    time.sleep(0.5)
+    before = switches()
+    batch = oneflow.nn.OFRecordReader("records", batch_size=32)()
+    oneflow.nn.OFRecordRawDecoder("data", shape=(2**14,), dtype=oneflow.float)(batch).numpy()
+    time.sleep(0.5)
+    return sum(earlier != later for earlier, later in zip(before, switches(), strict=True))
+
+
+def pool_sizes():
+    # The job's pool is the last thing that the import starts.
+    started = sorted(os.listdir("/proc/self/task"), key=int)
+    sizes = {"in a job of five cores": working_threads(started[-5:])}
+    before = set(os.listdir("/proc/self/task"))
+    config.compute_thread_pool_size(3)
+    sizes["new pool"] = working_threads(set(os.listdir("/proc/self/task")) - before)
+    return sizes
 
 
 def reads(buffer):
     def count():
         return int(Path("/proc/self/io").read_text().split("syscr:")[1].split()[0])
 
-    record = record_pb2.OFRecord()
-    record.feature["data"].bytes_list.value.append(b"x" * 2**16)
-    data = record.SerializeToString()
-    os.makedirs("records", exist_ok=True)
-    Path("records/part-0").write_bytes((struct.pack("q", len(data)) + data) * 64)
     config.persistence_buf_byte(buffer)
     before = count()
     oneflow.nn.OFRecordReader("records", batch_size=32)()
@@ -92,10 +106,8 @@ def allocate():
 
 
 def effects():
-    seen = {"cores": len(os.sched_getaffinity(0))}
-    seen["busy threads"] = {"in a one-core job": busy_threads()}
-    config.compute_thread_pool_size(2)
-    seen["busy threads"]["with two"] = busy_threads()
+    write_records()
+    seen = {"pool": pool_sizes()}
     config.load_library("./first.so")
     config.load_library_now("./second.so")
     seen["libraries"] = [name for name in ("first", "second") if os.path.exists(name)]

@@ -69,7 +69,7 @@ class Scheduler:
         submit = "qsub -V -sync y" if self.name == "sge" else "sbatch --wait"
         command = [*self.wrapper, "sh", "-c", f'cd "$0" && {submit} job.sh', folder]
         result = run(command, env=env or {"PATH": "/usr/bin:/bin"}, status=None, timeout=300)
-        outputs = [path for path in sorted(folder.iterdir()) if path.name != "job.sh"]
+        outputs = [path for path in sorted(folder.glob("*.*")) if path.name != "job.sh"]
         assert outputs, result.text
         return result.status, "".join(path.read_text() for path in outputs)
 

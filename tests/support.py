@@ -90,7 +90,10 @@ def vendor(folder, name, script=None, **keys):
     prefix = Path(folder, "vendor", name)
     program = prefix / "bin" / name.split("/")[-2]
     program.parent.mkdir(parents=True, exist_ok=True)
-    program.write_text(f"#!/bin/sh\n{script or f'echo {name}'}\n")
+    text = f"#!/bin/sh\n{script or f'echo {name}'}\n"
+    # Writing it again would count as an update by the vendor.
+    if not program.exists() or program.read_text() != text:
+        program.write_text(text)
     program.chmod(0o755)
     return {"name": name, "prefix": str(prefix), **keys}
 

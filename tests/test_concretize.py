@@ -100,7 +100,7 @@ def test_paddle_from_source_gets_the_guides_options(spack, tmp_path, spec):
         name.partition("@")[0]: {"externals": [external | {"spec": f"{name} target={family}"}]}
         for name in [*present, "cmake@3.16.8", "patchelf@0.12"]
     }
-    machine.configure("packages", packages)
+    machine.configure("packages", packages | {"all": {"require": [f"target={family}:"]}})
     answer = solve(machine, [spec])[spec]
     assert_solved(answer, {"paddlepaddle": {"version": "2.1.0", "card": ["k200"]}, "patchelf": {}})
     options = [re.sub(r"/.*/(xpu-sdk).*", r"\1", o[2:]) for o in answer["paddlepaddle"]["cmake"]]

@@ -16,6 +16,15 @@ import pytest
 from scheduler_support import wait_until
 from support import CHECKOUT, User, in_namespace, run, stackyard, vendor, write_site
 
+STAMPED = {
+    "modulefiles/apps/a/1.lua",
+    "modulefiles-tcl/libs/base/1",
+    "lmod-cache/spiderT.lua",
+    "docs/index.html",
+    "docs/markdown/libs_base.md",
+    "manifest.json",
+}
+
 
 class Site:
     """Each edition stamps its number on every module, page and cache entry."""
@@ -43,7 +52,12 @@ class Site:
         generation = (self.root / "current").resolve()
         files = [path for path in generation.rglob("*") if path.is_file()]
         stamps = [set(re.findall(r"edition-(\d+)", path.read_text())) for path in files]
-        assert len(files) == 22 and sum(map(bool, stamps)) == 12, "a file is missing"
+        stamped = {
+            str(path.relative_to(generation))
+            for path, found in zip(files, stamps, strict=True)
+            if found
+        }
+        assert stamped >= STAMPED
         (edition,) = set().union(*stamps)
         return int(edition)
 

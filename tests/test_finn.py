@@ -103,7 +103,10 @@ def test_fetch_uses_finns_own_downloader(user, tmp_path):
         run(["git", *arguments], cwd=origin)
     commit = run(["git", "rev-parse", "HEAD"], cwd=origin).out.strip()
     switches = "pip_install: false, install_editable: false"
-    library = f"{{url: '{origin.as_uri()}', commit: '{commit}', {switches}}}"
+    # FINN takes only web addresses, so git is told what this one stands for.
+    address = "http://127.0.0.1/hlslib"
+    run(["git", "config", "--file", user.home / ".gitconfig", f"url.{origin}.insteadOf", address])
+    library = f"{{url: '{address}', commit: '{commit}', {switches}}}"
     definitions = (
         f"git_deps: {{finn-hlslib: {library}}}\nboardfile_deps: {{}}\ndirect_download_deps: {{}}"
     )

@@ -100,9 +100,10 @@ def test_effects_that_a_cpu_shows(user):
         )
         (user.home / "library.c").write_text(source)
         run(["gcc", "-shared", "-fPIC", "library.c", "-o", f"{name}.so"], cwd=user.home)
-    user.env["NSLOTS"] = "1"
+    user.env["NSLOTS"] = "5"
     seen = observe(user, "effects")
-    assert seen["busy threads"] == {"in a one-core job": 1, "with two": min(2, seen["cores"])}
+    assert seen["pool"]["in a job of five cores"] == 5
+    assert seen["pool"]["new pool"] == 3
     assert seen["libraries"] == ["first", "second"]
     assert seen["reads"]["small buffer"] > 10 * seen["reads"]["large buffer"]
     assert seen["debug files"]["off"] == 0 < seen["debug files"]["on"]

@@ -122,7 +122,8 @@ def test_gc_waits_out_the_grace_and_spares_what_is_not_ours(deploy, on_root, tmp
     assert shown["bytes"] > 50 * 2**20
     assert install.is_dir()
     assert on_root("gc", "--keep", "1", "--grace", "0", "--json").json == shown | {"removed": True}
-    assert sorted(os.listdir(deploy.root / "store")) == ["notes", inside.name]
+    assert sorted(os.listdir(deploy.root / "store")) == [".shared", "notes", inside.name]
+    assert not os.listdir(deploy.root / "store/.shared")
     assert (tmp_path / "vendor/apps/a/1/bin/a").exists()
 
 

@@ -7,6 +7,8 @@ help: >-
 conda: ["python=={version}", pip, setuptools, wheel]
 expose:
   bin: [bin/python, "bin/python[23]", "bin/python[23].[0-9]", "bin/python3.[1-9][0-9]", bin/pip, "bin/pip[23]"]
+# Only tkinter and the crypt module use these.
+optional_libraries: [libX11.so.6, libcrypt.so.1]
 checks:
   - run: python -c 'import ctypes, platform, ssl, zlib; print(platform.python_version())'
     expect: "{version}"

@@ -31,6 +31,8 @@ checks:
 # The index has only the CUDA build of torch, which is several gigabytes that FINN never uses.
 conda: "pytorch 2.9.1.* cpu_generic*"
 excludes: torch
+# Only tkinter uses it.
+optional_libraries: libX11.so.6
 flavours:
   cpu:
     # FINN imports psutil without declaring it.

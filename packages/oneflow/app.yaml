@@ -14,6 +14,7 @@ env:
   ONEFLOW_DIR: "{prefix}"
 compute: true
 imports: oneflow
+thread_variables: ONEFLOW_CONFIG_COMPUTE_THREAD_POOL_SIZE
 example: matrix product
 checks:
   - name: matrix product

@@ -120,7 +120,7 @@ class Deployment:
             if module.launchers:
                 groups[Path(module.launchers.folder)] = ""
         for folder in folders.intersection(groups):
-            permissions.limited_to(groups[folder]).apply_to_tree(folder)
+            permissions.apply_to_tree(folder, groups[folder])
 
     def manifest(self) -> Manifest:
         """With the results of earlier checks."""

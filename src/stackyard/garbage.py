@@ -10,6 +10,7 @@ from stackyard.audit import inventory_path
 from stackyard.generations import Generation
 from stackyard.manifest import Manifest
 from stackyard.root import Root
+from stackyard.sharing import POOL, drop_unused, pooled_files
 from stackyard.yaml_input import Record
 
 
@@ -42,6 +43,7 @@ def collect(root: Root, keep: int | None, grace: int | None, dry_run: bool) -> G
         for folder in map(Path, garbage.installs):
             store.remove(folder)
             inventory_path(root, str(folder)).unlink(missing_ok=True)
+        drop_unused(root.store / POOL)
         return garbage.model_copy(update={"removed": True})
 
 
@@ -75,7 +77,7 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
         removed=False,
         generations=tuple(old),
         installs=tuple(map(str, unused)),
-        bytes=_size([*unused, *map(root.generation, old)]),
+        bytes=_size([*unused, *map(root.generation, old)], root.store / POOL),
         unused_spack_installs=tuple(sorted(from_spack - used)),
     )
 
@@ -106,9 +108,9 @@ def _made_at(folder: Path) -> float:
     return (folder / store.COMPLETE_MARKER if store.is_complete(folder) else folder).stat().st_mtime
 
 
-def _size(folders: Iterable[Path]) -> int:
-    """A file with a hard link elsewhere frees nothing."""
-    links_left: dict[int, int] = {}
+def _size(folders: Iterable[Path], pool: Path) -> int:
+    """A file that another install shares frees nothing."""
+    links_left = {entry.inode(): entry.stat().st_nlink - 1 for entry in pooled_files(pool)}
     total = 0
     for folder in folders:
         for parent, _, files in os.walk(folder):

@@ -49,24 +49,29 @@ class Permissions(Record):
             self.group
         ) if self.group else -1
 
-    def limited_to(self, group: str) -> "Permissions":
-        """The group of a licence may read, and never write."""
-        return Permissions(owner=self.owner, group=group, world_readable=False) if group else self
+    def private(self) -> "Permissions":
+        return self.model_copy(update={"world_readable": False})
 
     def apply(self, path: Path) -> None:
         self._set(str(path), self.ids())
 
-    def apply_to_tree(self, folder: Path) -> None:
-        """The folder itself changes last, so that it tells whether the whole tree is done."""
-        if not folder.is_symlink() and self._changes(folder.lstat(), self.ids()):
+    def apply_to_tree(self, folder: Path, licensed_group: str = "") -> None:
+        """The folder itself changes last, so that it tells whether the whole tree is done.
+
+        A licence closes only the folder, because other installs share files inside it.
+        """
+        entrance = self
+        if licensed_group:
+            entrance = Permissions(owner=self.owner, group=licensed_group, world_readable=False)
+        if not folder.is_symlink() and entrance._changes(folder.lstat(), entrance.ids()):
             self.apply_within(folder)
+            entrance.apply(folder)
 
     def apply_within(self, folder: Path) -> None:
         ids = self.ids()
         for parent, folders, files in os.walk(folder):
             for name in (*folders, *files):
                 self._set(os.path.join(parent, name), ids)
-        self._set(str(folder), ids)
 
     def _changes(self, found: os.stat_result, ids: tuple[int, int]) -> dict[str, int]:
         mode = (0o777 if found.st_mode & stat.S_IXUSR else 0o666) & ~self.umask

@@ -19,6 +19,7 @@ from stackyard.generations import RECORD, Generation, numbers_in, read_generatio
 from stackyard.manifest import Manifest
 from stackyard.paths import default_root
 from stackyard.permissions import Permissions
+from stackyard.sharing import POOL
 
 MANIFEST = "manifest.json"
 LUA_TREE = "modulefiles"
@@ -155,6 +156,9 @@ class Root:
         for folder in (self.store, self.staging.parent):
             folder.mkdir(exist_ok=True)
             permissions.apply(folder)
+        # It holds files of licensed installs too, so it is for administrators alone.
+        (self.store / POOL).mkdir(exist_ok=True)
+        permissions.private().apply(self.store / POOL)
         for folder in (self.logs, self.inventories):
             folder.mkdir(exist_ok=True)
             permissions.apply_to_tree(folder)
@@ -210,6 +214,7 @@ class Root:
         # The umask has seen to the modes, and the folder above to the group.
         if permissions.owner or restores:
             permissions.apply_within(self.staging)
+            permissions.apply(self.staging)
         self.staging.rename(self.generation(number))
         for name in _LINKED:
             if not (self.path / name).is_symlink():

@@ -24,7 +24,9 @@ case $program in
         touch a.xclbin
         ;;
     kernelinfo)
-        exit 1
+        ports='[{"name": "s_axis_0"}, {"name": "m_axis_0"}]'
+        kernel=${2##*/}
+        echo "{\"kernelDefs\": [{\"name\": \"${kernel%.xo}\", \"ports\": $ports}]}"
         ;;
     xbutil)
         [ "$1" != examine ] || echo "[0000:a1:00.1] : xilinx_u280_gen3x16_xdma_base_1"

@@ -2,10 +2,15 @@
 whatis("Version: 7.3.0")
 help("libs/cudnn/7.3.0\n  Needs: nothing special\n\nExamples and job scripts: /opt/apps/docs/libs_cudnn.html")
 
+local mode = mode()
+-- While Lmod holds little, a load is over before collecting garbage could pay.
+local collector = require("_G").collectgarbage
+if mode == "load" and collector("count") < 5000 then collector("stop") end
 local name = "libs/cudnn/7.3.0"
 local undo_variable = "__STACKYARD_UNDO_8e34bc480a5b"
 local builds = {
   {
+    record = "mark=__STACKYARD_SLOT_df052e80347e=libs/cudnn/7.3.0",
     changes = {
       {"mark", "__STACKYARD_SLOT_df052e80347e", "libs/cudnn/7.3.0"},
     },
@@ -16,7 +21,7 @@ local builds = {
 -- Encoded byte by byte, the value has no slash that could be tidied away.
 local function push(variable, value)
   local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
-  if mode() == "load" and earlier and not os.getenv(stack) then
+  if mode == "load" and earlier and not os.getenv(stack) then
     posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
   end
   pushenv(variable, value)
@@ -30,7 +35,12 @@ local actions = {
 
 -- This file may have changed since the load, so follow the record that the load left.
 local record = os.getenv(undo_variable)
-if record and (mode() == "unload" or mode() == "dependencyCk") then
+if record and mode == "dependencyCk" then
+  if record:sub(1, 5) == "load=" then
+    for other in record:gmatch("load=([^=]*)=,") do depends_on(other) end
+  end
+  return
+elseif record and mode == "unload" then
   for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
     value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
     actions[action](subject, value)
@@ -41,7 +51,7 @@ end
 
 local build = builds[#builds]
 
-if mode() == "load" then
+if mode == "load" then
   if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
   for _, slot in ipairs({"__STACKYARD_SLOT_df052e80347e"}) do
     local holder = os.getenv(slot)
@@ -52,11 +62,5 @@ if mode() == "load" then
   end
 end
 
-local done = {}
-for _, change in ipairs(build.changes) do
-  actions[change[1]](change[2], change[3])
-  local value = change[1] == "set" and "" or change[3]
-  value = value:gsub("[^%w/:._-]", function(char) return ("%%%02x"):format(char:byte()) end)
-  done[#done + 1] = change[1] .. "=" .. change[2] .. "=" .. value
-end
-if mode() == "load" then setenv(undo_variable, table.concat(done, ",")) end
+for _, change in ipairs(build.changes) do actions[change[1]](change[2], change[3]) end
+if mode == "load" then setenv(undo_variable, build.record) end

@@ -3,6 +3,7 @@
 FILE holds a JSON list of the wanted hashes, or an empty one for all. The answer replaces it.
 """
 
+import gc
 import json
 import os
 import re
@@ -11,17 +12,18 @@ from typing import Any, Dict, List
 
 import spack.environment
 from spack.package import environment_modifications_for_specs
+from spack.traverse import traverse_nodes
 
 # From externals in /usr. In front of a search path, they would hide other modules' folders.
 SYSTEM_FOLDER = re.compile(r"/usr(/(bin|lib|lib64|share)(/[^/]+)?)?")
 
 
-def run_environment(spec: Any) -> Dict[str, Any]:
+def run_environment(spec: Any, is_prepared: bool) -> Dict[str, Any]:
     """Spack lists changes in order and with repeats; a modulefile wants their result."""
     prepend: Dict[str, List[str]] = {}
     append: Dict[str, List[str]] = {}
     variables: Dict[str, str] = {}
-    for change in environment_modifications_for_specs(spec):
+    for change in environment_modifications_for_specs(spec, set_package_py_globals=not is_prepared):
         kind = type(change).__name__
         is_path = getattr(change, "separator", None) == ":" and change.name not in variables
         if is_path and kind in ("PrependPath", "AppendPath"):
@@ -42,7 +44,7 @@ def variant_value(variant: Any) -> Any:
     return value if isinstance(value, bool) else ",".join(map(str, variant.values))
 
 
-def describe(spec: Any) -> Dict[str, Any]:
+def describe(spec: Any, is_prepared: bool) -> Dict[str, Any]:
     languages = ("c", "cxx", "fortran")
     compilers = [] if spec.external else spec.dependencies(virtuals=languages)
     description = (spec.package.__doc__ or "").strip().split("\n\n")[0]
@@ -58,18 +60,30 @@ def describe(spec: Any) -> Dict[str, Any]:
         "target": str(spec.target),
         "summary": " ".join(description.split()),
         "homepage": spec.package.homepage or "",
-        "environment": run_environment(spec) if spec.installed else {},
+        "environment": run_environment(spec, is_prepared) if spec.installed else {},
     }
 
 
+def prepare_recipes(roots: List[Any]) -> bool:
+    """Sets the recipes' globals once for all roots, unless two builds share a recipe."""
+    nodes = list(traverse_nodes(roots, deptype=("link", "run")))
+    if len({node.name for node in nodes}) < len(nodes):
+        return False
+    environment_modifications_for_specs(*roots)
+    return True
+
+
 def main(exchange: str) -> None:
+    # Loading recipes makes millions of objects and no garbage, and this process is short.
+    gc.disable()
     with open(exchange) as stream:
         wanted = set(json.load(stream))
+    roots = [root for _, root in spack.environment.active_environment().concretized_specs()]
+    roots = [root for root in roots if not wanted or "/" + root.dag_hash() in wanted]
+    is_prepared = prepare_recipes([root for root in roots if root.installed])
     answers = []
-    for _, root in spack.environment.active_environment().concretized_specs():
-        if wanted and "/" + root.dag_hash() not in wanted:
-            continue
-        answer = describe(root)
+    for root in roots:
+        answer = describe(root, is_prepared)
         answer["dependencies"] = {
             item.name: {
                 "version": str(item.version),
@@ -79,7 +93,7 @@ def main(exchange: str) -> None:
             for item in root.traverse(root=False, deptype=("link", "run"))
         }
         answer["run_dependencies"] = {
-            item.name: describe(item)
+            item.name: describe(item, is_prepared)
             for item in root.dependencies(deptype="run")
             if item.namespace == "stackyard"
         }

@@ -7,6 +7,7 @@ from stackyard import store
 from stackyard.application import Build
 from stackyard.locked.python_home import ENVIRONMENT, PythonHome
 from stackyard.render.launchers import render_bare_guard
+from stackyard.sharing import POOL
 
 # Raise this when the same lock would give different files, so that roots install afresh.
 LAYOUT_VERSION = "1"
@@ -65,5 +66,7 @@ def ensure_installed(
             from stackyard.locked.install import install_build
 
             with store.filling(prefix, uses=[interpreter] if interpreter else []):
-                install_build(build, prefix, interpreter, [supplied] if supplied else [])
+                install_build(
+                    build, prefix, interpreter, [supplied] if supplied else [], folder / POOL
+                )
     return prefix

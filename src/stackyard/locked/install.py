@@ -17,12 +17,17 @@ from stackyard.locked.python_home import (
     share_pip,
 )
 from stackyard.locked.wheels import install_wheels
+from stackyard.sharing import share_identical_files
 
 
 def install_build(
-    build: Build, prefix: Path, interpreter: Path | None, supplied: Iterable[Path] = ()
+    build: Build,
+    prefix: Path,
+    interpreter: Path | None,
+    supplied: Iterable[Path] = (),
+    pool: Path | None = None,
 ) -> None:
-    """`prefix` exists and holds no install. `interpreter` is the prefix of the build's interpreter."""
+    """`prefix` is a new folder. `interpreter` is the prefix of the build's interpreter."""
     with progress.step(f"Installing {build.spec}"):
         home: PythonHome | None
         if interpreter and not (interpreter / ENVIRONMENT).is_dir():
@@ -39,6 +44,8 @@ def install_build(
             (prefix / name).write_bytes(data)
             if name.startswith("bin/"):
                 (prefix / name).chmod(0o755)
+        if pool:
+            share_identical_files(prefix, pool)
         if home:
             home.compile_bytecode(home.site_packages if interpreter else home.standard_library)
         if interpreter and home and build.lock.conda:

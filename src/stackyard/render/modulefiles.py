@@ -4,6 +4,7 @@ import calendar
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from stackyard import store
 from stackyard.cluster import Cluster
@@ -75,7 +76,8 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
             "module": build,
             "guard": guard,
             "admission": _admission(build),
-            "changes": _changes(build, name, slot_variables),
+            "changes": (changes := _changes(build, name, slot_variables)),
+            "record": _lua_record(changes),
         }
         for build, guard in zip(builds, guards, strict=True)
     ]
@@ -122,11 +124,23 @@ def _changes(module: Module, name: str, slots: Sequence[str]) -> list[tuple[str,
     environment = module.environment
     return [
         *(("load", other, "") for other in (*module.loads_existing, *module.loads)),
-        *(("set", variable, value) for variable, value in environment.variables.items()),
+        # Our own variables have no earlier value to keep, and keeping one takes time.
+        *(
+            ("mark" if variable.startswith("__STACKYARD_") else "set", variable, value)
+            for variable, value in environment.variables.items()
+        ),
         *(("prepend", key, ":".join(paths)) for key, paths in environment.prepend.items()),
         *(("append", key, ":".join(paths)) for key, paths in environment.append.items()),
         *(("mark", slot, name) for slot in slots),
     ]
+
+
+def _lua_record(changes: Sequence[tuple[str, str, str]]) -> str:
+    """Lmod itself remembers what a `set` replaced."""
+    return ",".join(
+        f"{action}={subject}=" + ("" if action == "set" else quote(value, "/:").replace("~", "%7e"))
+        for action, subject, value in changes
+    )
 
 
 def _lua_pattern(glob: str) -> str:

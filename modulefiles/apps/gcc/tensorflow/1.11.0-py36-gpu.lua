@@ -3,6 +3,10 @@ whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/1.11.0-py36-gpu\n  Needs: a CPU with avx; an NVIDIA GPU of architecture 30, 35, 52, 60, 70; a driver for CUDA 9.0\n  Ask the scheduler for a suitable node with: -l nvidia_k20\n  Loads: apps/binapps/python/3.6.15, libs/cuda/9.0.176, libs/cudnn/7.3.0, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
+local mode = mode()
+-- While Lmod holds little, a load is over before collecting garbage could pay.
+local collector = require("_G").collectgarbage
+if mode == "load" and collector("count") < 5000 then collector("stop") end
 local name = "apps/gcc/tensorflow/1.11.0-py36-gpu"
 local undo_variable = "__STACKYARD_UNDO_77e0e19cd4e4"
 local builds = {
@@ -24,13 +28,14 @@ local builds = {
       },
     },
     advice = "Ask the scheduler for a suitable node with: -l nvidia_k20",
+    record = "load=apps/binapps/python/3.6.15=,load=libs/cuda/9.0.176=,load=libs/cudnn/7.3.0=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-4156daacf326,prepend=PATH=/opt/apps/store/tensorflow-1.11.0-py36-gpu-66c838c227ca/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.11.0-py36-gpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.11.0-py36-gpu",
     changes = {
       {"load", "apps/binapps/python/3.6.15", ""},
       {"load", "libs/cuda/9.0.176", ""},
       {"load", "libs/cudnn/7.3.0", ""},
       {"load", "compilers/gcc/system", ""},
       {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-66c838c227ca"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-4156daacf326"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-4156daacf326"},
       {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-66c838c227ca/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.11.0-py36-gpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.11.0-py36-gpu"},
@@ -42,7 +47,7 @@ local builds = {
 -- Encoded byte by byte, the value has no slash that could be tidied away.
 local function push(variable, value)
   local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
-  if mode() == "load" and earlier and not os.getenv(stack) then
+  if mode == "load" and earlier and not os.getenv(stack) then
     posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
   end
   pushenv(variable, value)
@@ -56,7 +61,12 @@ local actions = {
 
 -- This file may have changed since the load, so follow the record that the load left.
 local record = os.getenv(undo_variable)
-if record and (mode() == "unload" or mode() == "dependencyCk") then
+if record and mode == "dependencyCk" then
+  if record:sub(1, 5) == "load=" then
+    for other in record:gmatch("load=([^=]*)=,") do depends_on(other) end
+  end
+  return
+elseif record and mode == "unload" then
   for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
     value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
     actions[action](subject, value)
@@ -110,13 +120,13 @@ local function examine(needs)
 end
 
 local problems, warning
-if mode() == "load" or mode() == "show" then
+if mode == "load" or mode == "show" then
   for _, candidate in ipairs(builds) do
     build, problems, warning = candidate, examine(candidate)
     if problems == "" then break end
   end
 end
-if mode() == "load" and os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1" then
+if mode == "load" and os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1" then
   if warning then LmodMessage("Warning from " .. name .. ": " .. warning) end
   if problems ~= "" then
     local host, on_login_node = read("/proc/sys/kernel/hostname"):match("%S*"), false
@@ -130,7 +140,7 @@ if mode() == "load" and os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1" then
   end
 end
 
-if mode() == "load" then
+if mode == "load" then
   if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
   for _, slot in ipairs({"__STACKYARD_SLOT_0f20e3090adf", "__STACKYARD_SLOT_4b7f63a354bd"}) do
     local holder = os.getenv(slot)
@@ -141,11 +151,5 @@ if mode() == "load" then
   end
 end
 
-local done = {}
-for _, change in ipairs(build.changes) do
-  actions[change[1]](change[2], change[3])
-  local value = change[1] == "set" and "" or change[3]
-  value = value:gsub("[^%w/:._-]", function(char) return ("%%%02x"):format(char:byte()) end)
-  done[#done + 1] = change[1] .. "=" .. change[2] .. "=" .. value
-end
-if mode() == "load" then setenv(undo_variable, table.concat(done, ",")) end
+for _, change in ipairs(build.changes) do actions[change[1]](change[2], change[3]) end
+if mode == "load" then setenv(undo_variable, build.record) end

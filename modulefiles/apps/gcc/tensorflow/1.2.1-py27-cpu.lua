@@ -3,15 +3,20 @@ whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/1.2.1-py27-cpu\n  Needs: nothing special\n  Loads: apps/binapps/python/2.7.15, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
+local mode = mode()
+-- While Lmod holds little, a load is over before collecting garbage could pay.
+local collector = require("_G").collectgarbage
+if mode == "load" and collector("count") < 5000 then collector("stop") end
 local name = "apps/gcc/tensorflow/1.2.1-py27-cpu"
 local undo_variable = "__STACKYARD_UNDO_117fefee9458"
 local builds = {
   {
+    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-c3d48a347e6b,prepend=PATH=/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.2.1-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.2.1-py27-cpu",
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
       {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-c3d48a347e6b"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-c3d48a347e6b"},
       {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.2.1-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.2.1-py27-cpu"},
@@ -23,7 +28,7 @@ local builds = {
 -- Encoded byte by byte, the value has no slash that could be tidied away.
 local function push(variable, value)
   local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
-  if mode() == "load" and earlier and not os.getenv(stack) then
+  if mode == "load" and earlier and not os.getenv(stack) then
     posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
   end
   pushenv(variable, value)
@@ -37,7 +42,12 @@ local actions = {
 
 -- This file may have changed since the load, so follow the record that the load left.
 local record = os.getenv(undo_variable)
-if record and (mode() == "unload" or mode() == "dependencyCk") then
+if record and mode == "dependencyCk" then
+  if record:sub(1, 5) == "load=" then
+    for other in record:gmatch("load=([^=]*)=,") do depends_on(other) end
+  end
+  return
+elseif record and mode == "unload" then
   for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
     value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
     actions[action](subject, value)
@@ -48,7 +58,7 @@ end
 
 local build = builds[#builds]
 
-if mode() == "load" then
+if mode == "load" then
   if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
   for _, slot in ipairs({"__STACKYARD_SLOT_0f20e3090adf", "__STACKYARD_SLOT_4b7f63a354bd"}) do
     local holder = os.getenv(slot)
@@ -59,11 +69,5 @@ if mode() == "load" then
   end
 end
 
-local done = {}
-for _, change in ipairs(build.changes) do
-  actions[change[1]](change[2], change[3])
-  local value = change[1] == "set" and "" or change[3]
-  value = value:gsub("[^%w/:._-]", function(char) return ("%%%02x"):format(char:byte()) end)
-  done[#done + 1] = change[1] .. "=" .. change[2] .. "=" .. value
-end
-if mode() == "load" then setenv(undo_variable, table.concat(done, ",")) end
+for _, change in ipairs(build.changes) do actions[change[1]](change[2], change[3]) end
+if mode == "load" then setenv(undo_variable, build.record) end

@@ -3,6 +3,10 @@ whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/2.22.0-py312-gpu\n  Needs: a CPU with avx; glibc 2.27; an NVIDIA GPU of architecture 60, 70, 80, 89, 90 or newer; a driver for CUDA 12.9\n  No node type of this cluster can run it.\n  Loads: apps/binapps/python/3.12.13, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
+local mode = mode()
+-- While Lmod holds little, a load is over before collecting garbage could pay.
+local collector = require("_G").collectgarbage
+if mode == "load" and collector("count") < 5000 then collector("stop") end
 local name = "apps/gcc/tensorflow/2.22.0-py312-gpu"
 local undo_variable = "__STACKYARD_UNDO_0f811506bd50"
 local builds = {
@@ -25,11 +29,12 @@ local builds = {
       },
     },
     advice = "No node type of this cluster can run it.",
+    record = "load=apps/binapps/python/3.12.13=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-50845eb1bcf4,prepend=PATH=/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/2.22.0-py312-gpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/2.22.0-py312-gpu",
     changes = {
       {"load", "apps/binapps/python/3.12.13", ""},
       {"load", "compilers/gcc/system", ""},
       {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852"},
-      {"set", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-50845eb1bcf4"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-50845eb1bcf4"},
       {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
@@ -41,7 +46,7 @@ local builds = {
 -- Encoded byte by byte, the value has no slash that could be tidied away.
 local function push(variable, value)
   local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
-  if mode() == "load" and earlier and not os.getenv(stack) then
+  if mode == "load" and earlier and not os.getenv(stack) then
     posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
   end
   pushenv(variable, value)
@@ -55,7 +60,12 @@ local actions = {
 
 -- This file may have changed since the load, so follow the record that the load left.
 local record = os.getenv(undo_variable)
-if record and (mode() == "unload" or mode() == "dependencyCk") then
+if record and mode == "dependencyCk" then
+  if record:sub(1, 5) == "load=" then
+    for other in record:gmatch("load=([^=]*)=,") do depends_on(other) end
+  end
+  return
+elseif record and mode == "unload" then
   for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
     value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
     actions[action](subject, value)
@@ -86,7 +96,9 @@ local function examine(needs)
     local path = read("/proc/self/maps"):match("(/%S*/libc[.-][%d.]*so[%d.]*)\n") or ""
     local minor = path:match("libc%-2%.(%d+)")
     if not minor then
-      local libc = read(path)
+      -- The releases of its symbols are near its start, which spares reading 2 MB.
+      local has_release = read(path, 131072):find("GLIBC_2." .. needs.glibc.minor .. "\0", 1, true)
+      local libc = has_release and "" or read(path)
       local _, last = libc:find("release version 2.", 1, true)
       minor = last and libc:match("^%d+", last + 1)
     end
@@ -121,13 +133,13 @@ local function examine(needs)
 end
 
 local problems, warning
-if mode() == "load" or mode() == "show" then
+if mode == "load" or mode == "show" then
   for _, candidate in ipairs(builds) do
     build, problems, warning = candidate, examine(candidate)
     if problems == "" then break end
   end
 end
-if mode() == "load" and os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1" then
+if mode == "load" and os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1" then
   if warning then LmodMessage("Warning from " .. name .. ": " .. warning) end
   if problems ~= "" then
     local host, on_login_node = read("/proc/sys/kernel/hostname"):match("%S*"), false
@@ -141,7 +153,7 @@ if mode() == "load" and os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1" then
   end
 end
 
-if mode() == "load" then
+if mode == "load" then
   if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
   for _, slot in ipairs({"__STACKYARD_SLOT_0f20e3090adf", "__STACKYARD_SLOT_4b7f63a354bd"}) do
     local holder = os.getenv(slot)
@@ -152,11 +164,5 @@ if mode() == "load" then
   end
 end
 
-local done = {}
-for _, change in ipairs(build.changes) do
-  actions[change[1]](change[2], change[3])
-  local value = change[1] == "set" and "" or change[3]
-  value = value:gsub("[^%w/:._-]", function(char) return ("%%%02x"):format(char:byte()) end)
-  done[#done + 1] = change[1] .. "=" .. change[2] .. "=" .. value
-end
-if mode() == "load" then setenv(undo_variable, table.concat(done, ",")) end
+for _, change in ipairs(build.changes) do actions[change[1]](change[2], change[3]) end
+if mode == "load" then setenv(undo_variable, build.record) end

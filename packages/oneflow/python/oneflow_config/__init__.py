@@ -12,6 +12,8 @@ import warnings
 import oneflow
 from oneflow.framework import config_util
 
+from oneflow_config._thread_pool import replace_pool
+
 MEGABYTE = 2**20
 DEFAULT_PREFIX = "ONEFLOW_CONFIG_"
 _SWITCH_WORDS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -64,8 +66,8 @@ def comm_net_worker_num(val: int) -> None:
 
 
 def compute_thread_pool_size(val: int) -> None:
-    """Sets the threads of CPU operators. The default is the job's cores."""
-    oneflow.set_num_threads(_count(val))
+    """Sets the pool that reads and decodes data. The default is the job's cores."""
+    replace_pool(_count(val))
 
 
 def cpu_device_num(val: int) -> None:
