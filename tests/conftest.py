@@ -5,7 +5,17 @@ import pytest
 from hypothesis import HealthCheck, settings
 from scheduler_support import running
 from spack_support import Spack, scope_for_six
-from support import CHECKOUT, CPU_BUILDS, User, locked_tool, share_installs, stackyard, write_site
+from support import (
+    CHECKOUT,
+    CPU_BUILDS,
+    User,
+    alone_in,
+    locked_tool,
+    open_to_all,
+    share_installs,
+    stackyard,
+    write_site,
+)
 
 from stackyard.application import select_build
 from stackyard.locked.contents import ensure_installed
@@ -19,16 +29,30 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker. So do all that use Spack, which go first as the slowest."""
+    items.sort(key=lambda item: ("spack" not in item.fixturenames, item.path))
+    for item in items:
+        group = "spack" if "spack" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def installs(tmp_path_factory):
     """Where large installs go. Set STACKYARD_TEST_FOLDER to keep them between runs."""
     kept = os.environ.get("STACKYARD_TEST_FOLDER")
-    return Path(kept) if kept else tmp_path_factory.mktemp("installs")
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own
+    folder = Path(kept) if kept else shared / "installs"
+    folder.mkdir(parents=True, exist_ok=True)
+    return open_to_all(folder)
 
 
 @pytest.fixture(scope="session")
 def lmod(installs):
-    return ensure_installed(select_build(Spec(BUNDLED)), installs / "tools") / "lmod"
+    with alone_in(installs):
+        return ensure_installed(select_build(Spec(BUNDLED)), installs / "tools") / "lmod"
 
 
 @pytest.fixture(scope="session", params=["lmod-8.7", "system-lmod", "environment-modules"])

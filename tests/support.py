@@ -1,5 +1,6 @@
 """Runs the real tool, real shells and real module tools, on this node or an imitated one."""
 
+import fcntl
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -117,12 +119,21 @@ def require(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+@contextmanager
+def alone_in(folder):
+    """The test run's workers share the large installs."""
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def locked_tool(name, installs):
     """A program from conda-forge that only the tests need."""
     prefix = installs / "tools" / name
-    if not store.is_complete(prefix):
-        with store.filling(prefix):
-            install_conda(read_lock(CHECKOUT / f"tests/locks/{name}.x86_64.json"), prefix, {})
+    with alone_in(installs):
+        if not store.is_complete(prefix):
+            with store.filling(prefix):
+                install_conda(read_lock(CHECKOUT / f"tests/locks/{name}.x86_64.json"), prefix, {})
     return prefix / "conda"
 
 

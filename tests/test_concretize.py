@@ -112,6 +112,7 @@ def test_other_protobuf_releases_keep_builtins_patch(answers):
     assert answers["protobuf@3.20.3"]["protobuf"]["downloads"]
 
 
+@pytest.mark.large
 @pytest.mark.skipif(not NEWER, reason="no newer Spack; see STACKYARD_NEWER_SPACK")
 def test_newer_spack_solves_the_matrix(tmp_path):
     newer = Spack(NEWER, tmp_path)

@@ -104,6 +104,7 @@ def test_kunlun_site_names_the_wheel_that_it_waits_for(tmp_path):
     assert "waiting for the file paddlepaddle-2.1.0-cp37-cp37m-linux_x86_64.whl" in plan
 
 
+@pytest.mark.large
 def test_sdk_recipe_takes_only_the_archive_with_the_given_hash(spack, tmp_path):
     for folder in ("include", "shlib"):
         (tmp_path / "output/XTDK" / folder).mkdir(parents=True)
