@@ -3,8 +3,8 @@
     spack install --keep-stage flexflow+nccl
     spack build-env flexflow+nccl -- python3 benchmarks/flexflow_build.py STAGE [EVERY]
 
-Both sides are configured with the options that Spack used. With EVERY, only each EVERY-th file of
-the shipped side is compiled, and its time is scaled up; our side is always compiled whole.
+Both sides are configured with the options that Spack used. With EVERY, only each EVERY-th file is
+compiled, and its time is scaled up. Our header and kernel batches are always done whole.
 """
 
 import os
@@ -34,11 +34,12 @@ def measure(source: Path, options: list[str], every: int) -> dict[str, float]:
     for name in re.findall(r"^include (\S+)", rules, re.M):
         (build / name).touch()
     minutes = {}
-    for kind in ("cu", "cc"):
-        objects = sorted(
-            set(re.findall(rf"^(CMakeFiles/flexflow\.dir/\S+\.{kind}\.o):", rules, re.M))
-        )
-        sample = objects[every // 2 :: every]
+    for kind in ("cu", "gch", "cc"):
+        pattern = rf"^(CMakeFiles/flexflow\.dir/\S+\.{kind}(?:\.o)?):"
+        objects = sorted(set(re.findall(pattern, rules, re.M)))
+        sample = objects[every // 2 :: every] if len(objects) > 2 * every else objects
+        if not sample:
+            continue
         jobs = f"-j{len(os.sched_getaffinity(0))}"
         spent = cpu_minutes(["make", jobs, "-f", RULES, *sample], build)
         minutes[kind] = spent * len(objects) / len(sample)
@@ -61,7 +62,7 @@ def main(stage: Path, every: int) -> None:
             )
             if side == "shipped":
                 subprocess.run(["patch", "-sR", "-p1", "-i", PATCH], cwd=source, check=True)
-            totals[side] = sum(measure(source, options, every if side == "shipped" else 1).values())
+            totals[side] = sum(measure(source, options, every).values())
     ratio = totals["ours"] / totals["shipped"]
     print(f"ours {totals['ours']:.1f}, shipped {totals['shipped']:.1f} CPU min: ratio {ratio:.2f}")
 

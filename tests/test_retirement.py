@@ -78,7 +78,9 @@ def test_log_never_breaks_a_load_and_users_cannot_spoil_each_others(
         User(deploy.root, tmp_path / "home", wrapper=as_user(n)) for n in (ALICE, MALLORY)
     )
     log = deploy.root / "usage"
-    hers = log / time.strftime(f"v1-{ALICE}-%Y-%m", time.gmtime())
+    alice.run("module load apps/a")
+    (hers,) = log.iterdir()
+    hers.unlink()
     reload = "umask 0; module purge; module load apps/a"
 
     # A pipe in the place of her file would hang a load that opened it.

@@ -11,6 +11,7 @@ from stackyard.catalogue import Catalogue, build_catalogue, refuse_clashes
 from stackyard.cautions import cautions
 from stackyard.cluster_checks import node_types_for
 from stackyard.errors import BadInput, WorkFailed
+from stackyard.fingerprint import fingerprint
 from stackyard.jobs.schedulers import scheduler_of
 from stackyard.launchers import ensure_launchers
 from stackyard.manifest import WHAT_THERE_IS, CheckResult, Manifest
@@ -18,6 +19,7 @@ from stackyard.module import Module
 from stackyard.module_tool import choose_module_tool
 from stackyard.names import Names, folder_of, with_everything_loaded_by
 from stackyard.paths import own_sources
+from stackyard.permissions import apply_to_installs
 from stackyard.render.init import render_init
 from stackyard.render.modulefiles import modulefile_paths, render_trees
 from stackyard.render.pages import render_pages
@@ -93,34 +95,24 @@ class Deployment:
 
     def install(self) -> None:
         ready = sorted(self.selected.intersection(self.catalogue.modules))
+        items = [self.catalogue.items[name] for name in ready]
         before = [self.catalogue.modules[name] for name in ready]
+        permissions, was_complete = self.cluster.permissions, all(i.install.complete for i in items)
         self.tool.ensure_installed(self.root)
         try:
-            self.router.install([self.catalogue.items[name] for name in ready])
+            self.router.install(items)
         finally:
-            self._apply_permissions([module for module in before if module.group])
-        if not all(module.fingerprint for module in before):
+            apply_to_installs(permissions, self.root.store, [m for m in before if m.group])
+        ours = [module for module in before if module.route == "locked"]
+        if not was_complete or any(fingerprint(module) != module.fingerprint for module in ours):
             # Only now is there a fingerprint, and can Spack tell a package's environment.
             self.catalogue = build_catalogue(self.items, self.request.site_file, self.root)
-        for name in ready:
-            ensure_launchers(self.catalogue.modules[name], self.cluster)
-        self._apply_permissions([self.catalogue.modules[name] for name in ready])
+        modules = [self.catalogue.modules[name] for name in ready]
+        for module in modules:
+            ensure_launchers(module, self.cluster)
+        apply_to_installs(permissions, self.root.store, modules, also=self.tool.home.parent)
         if self.cluster.usage_log:
-            prepare_log(self.root.usage_log, self.cluster.permissions)
-
-    def _apply_permissions(self, modules: Sequence[Module]) -> None:
-        """An install that no module has now stays as it is: it may be under a licence."""
-        permissions, folders = self.cluster.permissions, set(store.folders_in(self.root.store))
-        groups = {Path(self.tool.home).parent: ""}
-        for module in sorted(modules, key=lambda module: module.group):
-            if module.route == "locked":
-                for folder in store.with_all_that_it_uses(Path(module.prefix)):
-                    groups.setdefault(folder, "")
-                groups[Path(module.prefix)] = module.group
-            if module.launchers:
-                groups[Path(module.launchers.folder)] = ""
-        for folder in folders.intersection(groups):
-            permissions.apply_to_tree(folder, groups[folder])
+            prepare_log(self.root.usage_log, permissions)
 
     def manifest(self) -> Manifest:
         """With the results of earlier checks."""
@@ -231,11 +223,8 @@ def _code_digest() -> str:
 def plan(request: Request) -> Report:
     deployment = Deployment(request)
     manifest = deployment.manifest()
-    differing = (
-        set()
-        if deployment.is_live(manifest)
-        else request.root.differing(deployment.files(manifest))
-    )
+    is_live = deployment.is_live(manifest)
+    differing = set() if is_live else request.root.differing(deployment.files(manifest))
     changed = deployment.to_check(manifest, differing)
     return deployment.report(manifest.model_copy(update={"results": {}}), changed)
 

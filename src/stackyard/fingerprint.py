@@ -18,7 +18,8 @@ def vendor_files(module: Module) -> Iterator[tuple[str, os.stat_result]]:
         *environment.prepend.get("PATH", ()),
         *environment.private.get("LD_LIBRARY_PATH", ()),
     )
-    for folder in folders:
+    ours = f"{module.launchers.folder}/bin" if module.launchers else None
+    for folder in (folder for folder in folders if folder != ours):
         if f"{folder}/".startswith(f"{module.prefix}/") and os.path.isdir(folder):
             for name in sorted(os.listdir(folder)):
                 with suppress(OSError):

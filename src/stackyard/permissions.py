@@ -4,10 +4,13 @@ import grp
 import os
 import pwd
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
+from stackyard import store
 from stackyard.errors import BadInput, WorkFailed
 from stackyard.fields import Line
+from stackyard.module import Module
 from stackyard.yaml_input import Record
 
 
@@ -95,3 +98,19 @@ class Permissions(Record):
                 f"cannot give {path} the site's permissions. Only its owner can change its mode, "
                 "only a member can give it a group, and only root can give it another owner."
             ) from None
+
+
+def apply_to_installs(
+    permissions: Permissions, folder: Path, modules: Sequence[Module], also: Path | None = None
+) -> None:
+    """Within the store alone. An install that no module has now stays as it is, licence and all."""
+    groups = {also: ""} if also else {}
+    for module in sorted(modules, key=lambda module: module.group):
+        if module.route == "locked":
+            for used in store.with_all_that_it_uses(Path(module.prefix)):
+                groups.setdefault(used, "")
+            groups[Path(module.prefix)] = module.group
+        if module.launchers:
+            groups[Path(module.launchers.folder)] = ""
+    for install in groups.keys() & store.folders_in(folder):
+        permissions.apply_to_tree(install, groups[install])

@@ -137,14 +137,15 @@ class Root:
                 descriptor = os.open(self.path / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
             except OSError as error:
                 raise self._unwritable(error.strerror) from None
-            with os.fdopen(descriptor, "w") as lock:
-                try:
-                    fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except (BlockingIOError, PermissionError):
-                    with progress.step(f"Waiting for another Stackyard that writes {self.path}"):
-                        fcntl.lockf(lock, fcntl.LOCK_EX)
-                self._prepare_folders(permissions)
-                yield
+            try:
+                fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except (BlockingIOError, PermissionError):
+                with progress.step(f"Waiting for another Stackyard that writes {self.path}"):
+                    fcntl.lockf(descriptor, fcntl.LOCK_EX)
+            self._prepare_folders(permissions)
+            yield
+            # After a failure, threads may still be installing, so the lock lasts until the exit.
+            os.close(descriptor)
         finally:
             os.umask(earlier_umask)
 

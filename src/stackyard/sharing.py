@@ -16,7 +16,8 @@ def share_identical_files(prefix: Path, pool: Path) -> None:
     """Call it before compiling bytecode, because a shared file has the time of its first copy."""
     pool.mkdir(exist_ok=True)
     for parent, _, names in os.walk(prefix):
-        for name in names:
+        # Python 2 rewrites bytecode in place, which would reach every install that shares it.
+        for name in (name for name in names if not name.endswith(".pyc")):
             found = os.lstat(path := f"{parent}/{name}")
             # One with several links belongs to an install that is finished.
             if (

@@ -17,6 +17,8 @@ from stackyard.yaml_input import Record
 
 RECENT_DAYS = 30
 DAY_SECONDS = 86400
+# Files are named by the average month, because Tcl takes long to load its calendar.
+MONTH_SECONDS = 2_629_746
 # Over a million loads by one user in one month.
 MAX_FILE_BYTES = 64 * 2**20
 # Anyone may add a file. Only its owner may remove it, and only the folder's group may read it.

@@ -17,6 +17,7 @@ from stackyard.permissions import group_id
 from stackyard.render import render
 from stackyard.render.spider_cache import render_spider_cache
 from stackyard.root import DOCS, LUA_TREE, TCL_TREE, File, Root
+from stackyard.usage import MONTH_SECONDS
 
 
 def modulefile_paths(name: str) -> tuple[str, str]:
@@ -96,6 +97,7 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
         ),
         "restricted": any(build.retires or build.group for build in builds),
         "usage_log": cluster.usage_log and Root(root).usage_log,
+        "month_seconds": MONTH_SECONDS,
         "guarded": any(build.needs for build in builds),
         "needs_glibc": any(guard.glibc_minor for guard in guards),
         "needs_gpu": any(guard.gpu for guard in guards),
