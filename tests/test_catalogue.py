@@ -58,7 +58,16 @@ def test_the_pages_nslots_script_runs_unchanged(researcher, label):
     assert "Using2core(s)" in output.replace("'", "").replace(",", "")
 
 
-@pytest.mark.parametrize("label", CPU_BUILDS)
+@pytest.mark.parametrize(
+    "label",
+    # The two on either side of the first need for AVX are always run.
+    [
+        label
+        if label in ("1.2.1-py35-cpu", "1.8.0-py35-cpu")
+        else pytest.param(label, marks=pytest.mark.large)
+        for label in CPU_BUILDS
+    ],
+)
 def test_declared_cpu_minimum_is_what_qemu_shows(csf, label):
     module = Root(csf).require_live().modules[f"{TENSORFLOW}/{label}"]
     # The guard still sees this machine's CPU, so the instructions themselves are tried.
@@ -161,7 +170,8 @@ def test_gpu_1x_finds_the_sites_cuda_without_leaking_it(deploy, own_root, tmp_pa
         modules.append(
             {"name": f"libs/{provided.replace('@', '/')}", "prefix": provided, "provides": provided}
         )
-    deploy(modules)
+    assert "needs libcublas.so.9.0, which is not found" in deploy(modules, status=1).err
+    deploy(modules, "--no-checks")
     user = User(own_root, tmp_path / "home", node=Node(gpu="Tesla K20m", driver="390.46"))
     user.run("module load apps/tensorflow")
     assert {"libs/cuda/9.0.176", "libs/cudnn/7.3.0"} <= set(user.loaded)

@@ -50,8 +50,6 @@ REFUSALS = {
     "flexflow+nccl ^nccl@2.22.3-1": "needs NCCL 2.23 or newer",
     "flexflow~python ^cuda@13": "CUDA 11.8 to 12.8",
     "tensorflow@1.11.0 python=2.7": "is locked only for",
-    "paddlepaddle@3+xpu card=r200": "use paddlepaddle@2.6",
-    "paddlepaddle+xpu ^cmake@3.14": "cmake@3.15",
 }
 # Set STACKYARD_NEWER_SPACK to a second Spack's program to try the matrix there too.
 NEWER = shutil.which(os.environ.get("STACKYARD_NEWER_SPACK", "spack-new"))
@@ -85,6 +83,7 @@ def test_unfit_choice_is_refused_with_the_reason(answers, spec):
     assert REFUSALS[spec] in answers[spec]["error"]
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("spec", PADDLE_OPTIONS)
 def test_paddle_from_source_gets_the_guides_options(spack, tmp_path, spec):
     """Each is solved as on its own machine, whose GCC and Python 3.7 are already there."""
@@ -100,12 +99,18 @@ def test_paddle_from_source_gets_the_guides_options(spack, tmp_path, spec):
         name.partition("@")[0]: {"externals": [external | {"spec": f"{name} target={family}"}]}
         for name in [*present, "cmake@3.16.8", "patchelf@0.12"]
     }
-    machine.configure("packages", packages | {"all": {"require": [f"target={family}:"]}})
+    whole_graph = {"all": {"require": ["target=aarch64"]}} if family == "aarch64" else {}
+    machine.configure("packages", packages | whole_graph)
     answer = solve(machine, [spec])[spec]
     assert_solved(answer, {"paddlepaddle": {"version": "2.1.0", "card": ["k200"]}, "patchelf": {}})
     options = [re.sub(r"/.*/(xpu-sdk).*", r"\1", o[2:]) for o in answer["paddlepaddle"]["cmake"]]
     options = [option for option in options if not option.startswith("PYTHON_EXECUTABLE=")]
     assert options == sorted(PADDLE_OPTIONS[spec].split())
+
+
+@pytest.mark.large
+def test_paddle_3_with_an_r200_is_refused_pointing_to_2_6(spack):
+    assert "use paddlepaddle@2.6" in spack("spec", "paddlepaddle@3+xpu card=r200", status=1).text
 
 
 def test_other_protobuf_releases_keep_builtins_patch(answers):

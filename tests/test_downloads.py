@@ -103,7 +103,7 @@ def test_failed_download_leaves_the_live_tree(deploy, tmp_path, server, closed_p
     assert list(json.loads((deploy.root / "current/manifest.json").read_text())["modules"]) == [
         "apps/a/1"
     ]
-    assert not list((deploy.root / "store").iterdir())
+    assert not list(deploy.root.glob("store/[!.]*"))
 
 
 def test_mirror_refuses_a_wrong_source_and_an_unknown_package(tmp_path, server):

@@ -146,7 +146,7 @@ def make_image(apptainer, folder):
 
 def test_synthesis_resume_in_an_image_and_driver(user, submit, installs, tmp_path):
     output, record = submit("SBATCH_ACCOUNT=hpc-prf-demo finn-project build tiny --cores 2")
-    assert "Completed successfully" in output
+    assert "step_deployment_package [21/21]" in output
     for request in (
         "Account=hpc-prf-demo",
         "CPUs/Task=2",

@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import pytest
 import yaml
 from support import User, vendor
 
@@ -36,6 +37,7 @@ def test_naming_scheme_cannot_escape_the_root_or_use_unknown_parts(deploy):
     assert "{name} is unknown" in deploy([], naming={"full": "{name}/{version}"}, status=2).err
 
 
+@pytest.mark.large
 def test_roots_of_a_spack_environment(spack, deploy, on_root, tmp_path):
     folder = tmp_path / "environment"
     folder.mkdir()

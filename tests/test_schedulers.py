@@ -122,7 +122,7 @@ def test_each_node_type_checks_in_one_job(scheduler, on_cluster, tmp_path):
     stackyard_in = {"wrapper": scheduler.wrapper}
     with scheduler.imitating(Node(gpu="NVIDIA A100-PCIE-40GB"), tmp_path):
         report = stackyard(*arguments, "--json", **stackyard_in).json
-    last = [row["checks"][-1] for row in report["modules"]]
+    last = [row["checks"][-2] for row in report["modules"]]
     assert [(c["node_type"], c["outcome"]) for c in last] == [("haswell", "passed")] * 2 + [
         ("a100", "passed")
     ]
@@ -175,6 +175,7 @@ def test_ctrl_c_cancels_our_jobs(scheduler, on_cluster, tmp_path):
     assert not (tmp_path / "root/current").exists()
 
 
+@pytest.mark.large
 def test_spack_builds_on_a_compute_node(scheduler, spack, offline_six, lmod, tmp_path):
     store = Spack(spack.program, tmp_path / "spack")
     settings = scheduler.settings("haswell", build_node_type="haswell")

@@ -66,6 +66,7 @@ def test_deploy_publishes_that_install_and_a_builtin_package(
     assert "No change" in deploy(modules, env=broken, **settings).out
 
 
+@pytest.mark.large
 def test_waiting_locked_build_does_not_take_the_interpreter_away(
     spack, tensorflow, deploy, own_root
 ):

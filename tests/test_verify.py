@@ -73,6 +73,7 @@ def test_wheel_that_links_a_library_of_this_machine_is_caught(deploy, tmp_path):
     wheel = tmp_path / "tensorflow-0.8.0-cp27-none-linux_x86_64.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.write(tmp_path / "core.so", "tensorflow/core.so")
+        archive.writestr("tensorflow/__init__.py", "raise SystemExit")
         archive.writestr(
             "tensorflow-0.8.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n"
         )

@@ -14,6 +14,8 @@ env:
 compute: true
 imports: tensorflow
 thread_variables: [TF_NUM_INTRAOP_THREADS, TF_NUM_INTEROP_THREADS]
+# Only the 1.x plug-ins in tensorflow.contrib use these.
+optional_libraries: [libnccl.so.2, libnvinfer.so.*]
 example: matrix product
 checks:
   - name: matrix product

@@ -48,7 +48,8 @@ def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
     short_name = short_name_of(name, version)
     slot = "/".join(short_name.split("/")[:2]) if short_name else folder_of(name)
     if naming and not entry.name:
-        values |= {"category": name.partition("/")[0], "label": name.rpartition("/")[2]}
+        category, *_, package, label = name.split("/")
+        values |= {"category": category, "package": package, "label": label}
         name = _filled(naming.full, values)
         short_name = _filled(naming.short, values) if naming.short else None
         slot = folder_of(short_name or name)

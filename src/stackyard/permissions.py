@@ -43,6 +43,11 @@ class Permissions(Record):
     world_readable: bool = True
 
     @property
+    def inside(self) -> "Permissions":
+        """Closing the root is enough. Run by root, Lmod overlooks files that others cannot read."""
+        return self.model_copy(update={"world_readable": True})
+
+    @property
     def umask(self) -> int:
         return (0 if self.group_writable else 0o020) | (0o002 if self.world_readable else 0o007)
 
@@ -113,4 +118,4 @@ def apply_to_installs(
         if module.launchers:
             groups[Path(module.launchers.folder)] = ""
     for install in groups.keys() & store.folders_in(folder):
-        permissions.apply_to_tree(install, groups[install])
+        permissions.inside.apply_to_tree(install, groups[install])

@@ -130,7 +130,7 @@ class Root:
     def writing(self, permissions: Permissions) -> Iterator[None]:
         """One writer at a time. POSIX locks hold on NFS, and end with their process."""
         self.require_writable()
-        earlier_umask = os.umask(permissions.umask)
+        earlier_umask = os.umask(permissions.inside.umask)
         try:
             try:
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -153,6 +153,7 @@ class Root:
         # The root may hold more than our files, so it changes only at the site's request.
         if permissions != Permissions():
             permissions.apply(self.path)
+        permissions = permissions.inside
         permissions.apply(self.path / ".lock")
         for folder in (self.store, self.staging.parent):
             folder.mkdir(exist_ok=True)
@@ -211,7 +212,7 @@ class Root:
         record = Generation.after(self.live_number(), number, restores)
         records = {MANIFEST: manifest.model_dump_json(), RECORD: record.model_dump_json()}
         write_files(self.staging, records)
-        permissions = manifest.cluster.permissions
+        permissions = manifest.cluster.permissions.inside
         # The umask has seen to the modes, and the folder above to the group.
         if permissions.owner or restores:
             permissions.apply_within(self.staging)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,9 @@ from stackyard.errors import WorkFailed
 from stackyard.locked.download import download_lock
 from stackyard.locked.lockfile import Lock, LockedFile
 from stackyard.locked.python_home import ENVIRONMENT
+
+# Since Linux 5.1. It was 127, which rattler keeps to.
+LONGEST_FIRST_LINE = 255
 
 
 def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]]) -> None:
@@ -31,10 +35,26 @@ def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]])
             asyncio.run(work)
         except Exception as error:  # rattler's errors have no common base
             raise WorkFailed(f"cannot install conda packages into {prefix}: {error}") from None
+    _name_interpreters(environment)
     for folder, patterns in expose.items():
         (prefix / folder).mkdir(parents=True, exist_ok=True)
         for source in (match for pattern in patterns for match in environment.glob(pattern)):
             (prefix / folder / source.name).symlink_to(os.path.relpath(source, prefix / folder))
+
+
+def _name_interpreters(environment: Path) -> None:
+    """Under a long prefix, rattler leaves scripts to PATH, where another Lua or Python may be."""
+    for parent, folders, names in os.walk(environment):
+        folders[:] = [name for name in folders if name not in ("lib", "include", "share")]
+        for path in (Path(parent, name) for name in names):
+            if path.is_symlink() or not os.access(path, os.X_OK):
+                continue
+            with path.open("rb") as stream:
+                found = re.fullmatch(rb"#!/usr/bin/env ([\w.]+)\n", stream.readline(100))
+            if found and (program := environment / "bin" / found[1].decode()).exists():
+                first = b"#!%s\n" % bytes(program)
+                if len(first) <= LONGEST_FIRST_LINE and b" " not in first:
+                    path.write_bytes(first + path.read_bytes()[found.end() :])
 
 
 def _record(item: LockedFile, path: Path) -> rattler.RepoDataRecord:

@@ -93,7 +93,9 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
         "undo_variable": undo_variable(name),
         "slot_variables": slot_variables,
         "troubles_csh": any(
-            re.search("[!{}]", value) for b in builds for value in b.environment.variables.values()
+            re.search(r"[!{}[]", value)
+            for b in builds
+            for value in b.environment.variables.values()
         ),
         "restricted": any(build.retires or build.group for build in builds),
         "usage_log": cluster.usage_log and Root(root).usage_log,
