@@ -42,13 +42,15 @@ def test_incomplete_mirror_names_the_file(deploy, tmp_path):
 
 
 @pytest.mark.large
-def test_spack_route_deploys_from_a_mirror(spack, tmp_path, lmod):
+def test_spack_route_deploys_from_a_mirror(spack, offline_six, tmp_path, lmod):
     fresh = type(spack)(spack.program, tmp_path / "spack")
-    fresh("external", "find", "cmake", "gmake", "zlib")
-    modules = [{"spec": "conda-python@2.7"}, {"spec": "protobuf@3.21.12"}]
-    site = write_site(tmp_path, modules, use_spack=True, module_tool=str(lmod))
-    stackyard("mirror", tmp_path / "mirror", site, env=fresh.settings)
-    arguments = ["deploy", site, "--root", tmp_path / "root", "--mirror", tmp_path / "mirror"]
+    modules = [{"spec": "conda-python@2.7"}, {"spec": "py-six@1.17.0"}]
+    settings = {"use_spack": True, "module_tool": str(lmod), "spack_config": str(offline_six)}
+    site = write_site(tmp_path, modules, **settings)
+    stackyard("mirror", tmp_path / "carried", site, env=fresh.settings)
+    # This had stood for the network.
+    shutil.rmtree(tmp_path / "mirror")
+    arguments = ["deploy", site, "--root", tmp_path / "root", "--mirror", tmp_path / "carried"]
     environment = fresh.settings | {"STACKYARD_CACHE": str(tmp_path / "empty")}
     report = stackyard(*arguments, env=environment, wrapper=only_loopback()).out
     assert report.count("(spack route)") == 2
