@@ -188,3 +188,9 @@ def test_every_build_has_its_lock_with_no_address():
             assert "://" not in text
             assert machine == "x86_64" or "x86_64" not in text
     assert "aarch64" in select_build(Spec("tensorflow")).line.machines
+
+
+def test_builds_keep_one_copy_of_the_files_that_they_share(csf):
+    copies = list(csf.glob("store/tensorflow-1.*/lib/*/site-packages/numpy/.libs/libopenblas*"))
+    assert len(copies) == 7
+    assert len({path.stat().st_ino for path in copies}) == len({path.name for path in copies}) < 7

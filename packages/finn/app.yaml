@@ -6,15 +6,16 @@ overview: >-
   FINN turns a quantised network in an ONNX file into a dataflow design for a Xilinx FPGA. This is
   FINN+, the fork from Paderborn. Estimates need no Xilinx tools; synthesis and the driver run as jobs.
 help: |
-  finn-project takes a model from its ONNX file to an FPGA:
-    finn-project create model.onnx     # makes ./model, with build.py
-    finn-project estimate model        # here, without Vivado
-    finn-project fetch                 # once: the HLS libraries that synthesis needs
-    finn-project build model           # synthesis, as a job; --from STEP resumes
-    finn-project run model             # the driver, as a job on an FPGA node
+  Make a project folder with a build.py, and estimate it without Vivado:
+    finn-project create model.onnx
+    finn-project estimate model
+  Download the HLS libraries, once:
+    finn-project fetch
+  Submit the synthesis (--from STEP resumes), and then the driver:
+    finn-project build model
+    finn-project run model
 env:
   FINN_DIR: "{prefix}"
-compute: true
 imports: finn
 thread_variables: NUM_DEFAULT_WORKERS
 commands: {finn-project: finn_project}
