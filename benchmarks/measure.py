@@ -1,5 +1,6 @@
 """Costs of commands, and the rows that compare them."""
 
+import ctypes
 import os
 import shutil
 import statistics
@@ -8,15 +9,30 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
+PR_SET_CHILD_SUBREAPER = 36
 STACKYARD = [sys.executable, "-m", "stackyard"]
 CLEAN = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
 # Installed programs have their bytecode.
 ENVIRONMENT = {name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
+def adopt_orphans() -> None:
+    """Workers that outlive their parent, as Python's fork server does, must be counted too."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _cpu_of_orphans() -> float:
+    total = 0.0
+    with suppress(ChildProcessError):
+        while True:
+            total += sum(os.wait4(-1, 0)[2][:2])
+    return total
 
 
 class Unavailable(Exception):
@@ -49,13 +65,12 @@ class Command:
             words = [*wrapper, *map(str, self.words)]
             process = subprocess.Popen(words, env=self.env, stdout=log, stderr=log)
             _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = status
+            process.returncode, wall = status, time.monotonic() - start
+            cpu = usage.ru_utime + usage.ru_stime + _cpu_of_orphans()
             if status:
                 log.seek(0)
                 raise RuntimeError(f"{' '.join(words)} failed:\n{log.read()[-3000:]}")
-        return Cost(
-            usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1024
-        )
+        return Cost(cpu, wall, usage.ru_maxrss / 1024)
 
     def file_system_calls(self) -> int | None:
         """Those that name a path or list a folder: each is a round trip on a shared file system."""

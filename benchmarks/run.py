@@ -8,7 +8,7 @@ import click
 import installing
 import loading
 import publishing
-from measure import Unavailable
+from measure import Unavailable, adopt_orphans
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -34,6 +34,7 @@ BENCHMARKS = {
 @click.option("--work", type=click.Path(path_type=Path), help="Keep the installs in this folder.")
 def main(names: tuple[str, ...], work: Path | None) -> None:
     """Measure Stackyard beside its peers, in CPU time and file-system calls."""
+    adopt_orphans()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.path.abspath(work or scratch))
         folder.mkdir(parents=True, exist_ok=True)

@@ -146,3 +146,21 @@ def test_committed_modulefiles_are_fresh(tmp_path):
     run([sys.executable, "-m", "stackyard.sample_tree", *arguments])
     difference = run(["diff", "-ru", CHECKOUT / "modulefiles", tmp_path], status=None)
     assert difference.status == 0, f"run bin/modulefiles\n{difference.out}"
+
+
+@pytest.mark.parametrize("earlier", [None, "/own", "/own:"])
+def test_man_keeps_the_systems_pages(deploy, tmp_path, tool, earlier):
+    modules = [vendor(tmp_path, f"apps/{name}/1") for name in "ab"]
+    for entry in modules:
+        os.makedirs(f"{entry['prefix']}/share/man")
+    deploy(modules, module_tool=str(tool))
+    user = User(deploy.root, tmp_path / "home")
+    user.run(f"export MANPATH={earlier}" if earlier else "unset MANPATH")
+    before = user.visible
+    user.run("module load apps/a apps/b; module unload apps/a")
+    assert {f"{modules[1]['prefix']}/share/man", ""} <= set(user.env["MANPATH"].split(":"))
+    user.run("module unload apps/b")
+    assert (
+        user.visible | {"MANPATH": user.env.get("MANPATH", "").replace("::", ":")}
+        == {"MANPATH": ""} | before
+    )

@@ -67,9 +67,23 @@ local function push(variable, value)
   pushenv(variable, value)
 end
 
+-- An empty entry makes man search the system's pages. Lmod does not count who wants it, and would
+-- unload the user's own too, so only the first of our modules adds it and the last removes it.
+local function append(variable, value)
+  if value == "" then
+    local register, earlier = "__STACKYARD_EMPTY_" .. variable, os.getenv(variable) or ""
+    local holders = os.getenv(register)
+    local has_one = earlier ~= "" and (":" .. earlier .. ":"):find("::", 1, true)
+    if not holders and (has_one or mode == "unload") then return end
+    prepend_path(register, name)
+    if holders and holders ~= name then return end
+  end
+  append_path(variable, value)
+end
+
 -- While unloading, Lmod reverses each of these.
 local actions = {
-  set = push, prepend = prepend_path, append = append_path, mark = setenv,
+  set = push, prepend = prepend_path, append = append, mark = setenv,
   load = function(other) depends_on(other) end,
 }
 
@@ -103,16 +117,17 @@ local function examine(needs)
   local problems, missing, warning = {}, {}, nil
   local cpuinfo = "\n" .. read("/proc/cpuinfo", 8192)
   local flags = cpuinfo:match("\nflags%s*:([^\n]*)") or cpuinfo:match("\nFeatures%s*:([^\n]*)")
+  flags = (flags or "") .. " "
   for _, flag in ipairs(needs.cpu) do
-    if not ((flags or "") .. " "):find(" " .. flag .. " ", 1, true) then table.insert(missing, flag) end
+    if not flags:find(" " .. flag .. " ", 1, true) then table.insert(missing, flag) end
   end
   if #missing > 0 then table.insert(problems, "the CPU lacks " .. table.concat(missing, ", ")) end
   if needs.glibc then
-    local path = read("/proc/self/maps"):match("(/%S*/libc[.-][%d.]*so[%d.]*)\n") or ""
+    local path = read("/proc/self/maps"):match(" (/%S*/libc[.-][%d.]*so[%d.]*)\n") or ""
     local minor = path:match("libc%-2%.(%d+)")
     if not minor then
       -- The releases of its symbols are near its start, which spares reading 2 MB.
-      local has_release = read(path, 131072):find("GLIBC_2." .. needs.glibc.minor .. "\0", 1, true)
+      local has_release = read(path, 262144):find("GLIBC_2." .. needs.glibc.minor .. "\0", 1, true)
       local libc = has_release and "" or read(path)
       local _, last = libc:find("release version 2.", 1, true)
       minor = last and libc:match("^%d+", last + 1)

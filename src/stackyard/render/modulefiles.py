@@ -133,8 +133,9 @@ def _changes(module: Module, name: str, slots: Sequence[str]) -> list[tuple[str,
             ("mark" if variable.startswith("__STACKYARD_") else "set", variable, value)
             for variable, value in environment.variables.items()
         ),
-        *(("prepend", key, ":".join(paths)) for key, paths in environment.prepend.items()),
+        # Before the prepends, while the lists that Lmod has to parse are still short.
         *(("append", key, ":".join(paths)) for key, paths in environment.append.items()),
+        *(("prepend", key, ":".join(paths)) for key, paths in environment.prepend.items()),
         *(("mark", slot, name) for slot in slots),
     ]
 

@@ -29,9 +29,23 @@ local function push(variable, value)
   pushenv(variable, value)
 end
 
+-- An empty entry makes man search the system's pages. Lmod does not count who wants it, and would
+-- unload the user's own too, so only the first of our modules adds it and the last removes it.
+local function append(variable, value)
+  if value == "" then
+    local register, earlier = "__STACKYARD_EMPTY_" .. variable, os.getenv(variable) or ""
+    local holders = os.getenv(register)
+    local has_one = earlier ~= "" and (":" .. earlier .. ":"):find("::", 1, true)
+    if not holders and (has_one or mode == "unload") then return end
+    prepend_path(register, name)
+    if holders and holders ~= name then return end
+  end
+  append_path(variable, value)
+end
+
 -- While unloading, Lmod reverses each of these.
 local actions = {
-  set = push, prepend = prepend_path, append = append_path, mark = setenv,
+  set = push, prepend = prepend_path, append = append, mark = setenv,
   load = function(other) depends_on(other) end,
 }
 
