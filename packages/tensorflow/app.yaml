@@ -14,8 +14,9 @@ env:
 compute: true
 imports: tensorflow
 thread_variables: [TF_NUM_INTRAOP_THREADS, TF_NUM_INTEROP_THREADS]
-# Only the 1.x plug-ins in tensorflow.contrib use these.
-optional_libraries: [libnccl.so.2, libnvinfer.so.*]
+# Only plug-ins use these: those of tensorflow.contrib, and NVSHMEM's for each kind of network.
+optional_libraries:
+  [libnccl.so.2, libnvinfer.so.*, libfabric.so.*, libmlx5.so.*, libmpi.so.*, liboshmem.so.*, libpmix.so.*, "libuc[ps].so.*"]
 example: matrix product
 checks:
   - name: matrix product
