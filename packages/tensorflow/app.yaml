@@ -48,7 +48,8 @@ builds:
   - version: "2.22.0"
     python: "3.12"
     flavour: gpu
-    needs: {cpu: avx, glibc: "2.27", gpu: {cuda: "12.9", arch: [60, 70, 80, 89, 90], newer: true}}
+    # TensorFlow's own kernels start at 60, and those of the lock's cuDNN at 75.
+    needs: {cpu: avx, glibc: "2.27", gpu: {cuda: "12.9", arch: [75, 80, 89, 90], newer: true}}
 
   # Later NumPy warns at every import, later gast breaks AutoGraph, and later protobuf has no
   # compiled wheel for these Pythons.

@@ -1,7 +1,7 @@
 -- apps/gcc/tensorflow/2.22.0-py312-gpu, written by Stackyard. To change it, edit the site file and deploy.
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
-help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/2.22.0-py312-gpu\n  Needs: a CPU with avx; glibc 2.27; an NVIDIA GPU of architecture 60, 70, 80, 89, 90 or newer; a driver for CUDA 12.9\n  No node type of this cluster can run it.\n  Loads: apps/binapps/python/3.12.13, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
+help("TensorFlow, a library for numerical computation and machine learning\n\nThe module puts a Python on your PATH that can import tensorflow. It uses as many threads as your job has cores. $TFDIR is where it is installed.\n\napps/gcc/tensorflow/2.22.0-py312-gpu\n  Needs: a CPU with avx; glibc 2.27; an NVIDIA GPU of architecture 75, 80, 89, 90 or newer; a driver for CUDA 12.9\n  No node type of this cluster can run it.\n  Loads: apps/binapps/python/3.12.13, compilers/gcc/system\n\nExamples and job scripts: /opt/apps/docs/apps_tensorflow.html\nMore: https://www.tensorflow.org")
 
 local mode = mode()
 -- While Lmod holds little, a load is over before collecting garbage could pay.
@@ -18,23 +18,23 @@ local builds = {
       matching = 575,
       driver_refusal = "CUDA 12.9 needs NVIDIA driver 525, and this node has ",
       driver_warning = "some features of CUDA 12.9 need NVIDIA driver 575, and this node has ",
-      model_refusal = "it is built for GPU architecture 60, 70, 80, 89, 90, and this node has ",
+      model_refusal = "it is built for GPU architecture 75, 80, 89, 90, and this node has ",
       models = {
         {"Tesla K20", false}, {" Blackwell ", true}, {" Ada ", true}, {"Quadro RTX", true},
         {"RTX A", true}, {"RTX 50", true}, {"RTX 40", true}, {"RTX 30", true},
-        {"RTX 20", true}, {"GTX 10", true}, {"Tesla K40", false}, {"Tesla K80", false},
-        {"P100-", true}, {"V100", true}, {" T4 ", true}, {" A100", true},
+        {"RTX 20", true}, {"GTX 10", false}, {"Tesla K40", false}, {"Tesla K80", false},
+        {"P100-", false}, {"V100", false}, {" T4 ", true}, {" A100", true},
         {" A30 ", true}, {" A10 ", true}, {" A40 ", true}, {" L4 ", true},
         {" L40", true}, {"H100", true}, {"H200", true}, {"B200", true},
       },
     },
     advice = "No node type of this cluster can run it.",
-    record = "load=apps/binapps/python/3.12.13=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-50845eb1bcf4,prepend=PATH=/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/2.22.0-py312-gpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/2.22.0-py312-gpu",
+    record = "load=apps/binapps/python/3.12.13=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-676fb6b7d84b,prepend=PATH=/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/2.22.0-py312-gpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/2.22.0-py312-gpu",
     changes = {
       {"load", "apps/binapps/python/3.12.13", ""},
       {"load", "compilers/gcc/system", ""},
       {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-50845eb1bcf4"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-676fb6b7d84b"},
       {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-6207c94b8852/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
