@@ -60,7 +60,8 @@ class PythonHome:
         """Users cannot write to the prefix, so they would otherwise compile at every import."""
         parallel = [] if self.release in ("2.7", "3.4") else ["-j", str(usable_cores())]
         # Packages ship files for other Python releases, which fail to compile and do no harm.
-        self.run("-m", "compileall", "-q", *parallel, folder, check=False)
+        unused = ["-x", "site-packages/.*/tests/"]
+        self.run("-m", "compileall", "-q", *parallel, *unused, folder, check=False)
 
 
 def usable_cores() -> int:
