@@ -108,19 +108,27 @@ def disk(work: Path) -> Iterator[Row]:
 
 
 def start_up(work: Path) -> Iterator[Row]:
+    """Only our .pth file runs. The wheels' own, such as protobuf's, are in any install."""
     root, names = csf_root(work)
     modules, pairs = root.require_live().modules, []
     for module in map(modules.__getitem__, names):
         job = ENVIRONMENT | module.environment.variables | {"NSLOTS": "4"}
-        pythons = (f"{owner.prefix}/bin/python" for owner in (module, modules[module.loads[0]]))
-        commands = (Command([python, "-c", "pass"], job) for python in pythons)
-        pairs.append(in_turns(*commands, runs=30, count_calls=False))
+        (hook,) = Path(module.prefix).glob("lib/*/site-packages/00-stackyard.pth")
+        start = f"import site, sys; sys.path.append({str(hook.parent)!r})\n"
+        python = [f"{module.prefix}/bin/python", "-S", "-c"]
+        commands = (Command([*python, start + rest], job) for rest in (hook.read_text(), ""))
+        pairs.append(in_turns(*commands, runs=20, count_calls=False))
     ours, bare = max(pairs, key=lambda pair: pair[0].cpu - pair[1].cpu)
     added = (ours.cpu - bare.cpu) * 1000
     verdict = "met" if added < 20 else "**missed**"
     work_done = "Start of Python, in the worst of those builds"
     yield Row(
-        work_done, ours, "its bare interpreter", bare, f"{added:.0f} ms more", f"20 ms: {verdict}"
+        work_done,
+        ours,
+        "the same without our hook",
+        bare,
+        f"{added:.0f} ms more",
+        f"20 ms: {verdict}",
     )
 
 

@@ -40,8 +40,10 @@ def prefix(builder, spec):
 
 
 def architectures(builder, library):
-    listing = run([prefix(builder, "cuda") / "bin/cuobjdump", "--list-elf", library]).out
-    return set(re.findall(r"sm_\d+", listing))
+    """Those with code: for a file with no kernels, nvcc leaves an empty one of its default."""
+    dump = prefix(builder, "cuda") / "bin/cuobjdump"
+    listed = set(re.findall(r"sm_\d+", run([dump, "--list-elf", library]).out))
+    return {a for a in listed if "STT_FUNC" in run([dump, "-symbols", "-arch", a, library]).out}
 
 
 @pytest.fixture(scope="module")
