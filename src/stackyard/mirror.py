@@ -23,7 +23,7 @@ from stackyard.routes.spack import SpackEnvironment, find_spack
 from stackyard.routes.user_tool import LIBRARIES
 from stackyard.site import SiteFile
 from stackyard.spec import Spec
-from stackyard.store import file_sha256
+from stackyard.store import is_intact
 from stackyard.toolchain import has_toolchain, toolchain_locks
 from stackyard.yaml_input import Record, read_document
 
@@ -53,7 +53,7 @@ def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[
         builds += [build] if build else []
         if entry.wheel:
             wheel = site_file.path_to(entry.wheel.file)
-            if not wheel.is_file() or file_sha256(wheel) != entry.wheel.sha256:
+            if not is_intact(wheel, entry.wheel.sha256):
                 raise BadInput(f"{site_file.where(index)}: {wheel} is missing, or has another hash")
             yield wheel.name, _place(wheel, in_mirror(folder, wheel.name, entry.wheel.sha256))
         elif spec and (not build or spec.rest or build.line.from_source):
@@ -87,7 +87,7 @@ def _with_interpreter(build: Build) -> list[Build]:
 def _collect_lock(label: str, lock: Lock, folder: Path) -> None:
     def is_lacking(item: LockedFile) -> bool:
         path = in_mirror(folder, item.file, item.sha256)
-        return not path.is_file() or file_sha256(path) != item.sha256
+        return not is_intact(path, item.sha256)
 
     lacking = Lock(
         conda=tuple(filter(is_lacking, lock.conda)), wheels=tuple(filter(is_lacking, lock.wheels))
@@ -127,7 +127,7 @@ def fill_mirror(folder: Path, packages: Sequence[str]) -> Iterator[tuple[str, Pa
                 folder / "_source-cache/archive" / source.sha256[:2] / f"{source.sha256}.tar.gz"
             )
             try:
-                if not target.is_file() or file_sha256(target) != source.sha256:
+                if not is_intact(target, source.sha256):
                     with progress.step(f"Collecting {label}"):
                         _place(_fetch(source), target)
                 yield label, target

@@ -53,9 +53,9 @@ class Permissions(Record):
 
     def ids(self) -> tuple[int, int]:
         """As chown takes them."""
-        return _user_id(self.owner) if self.owner else -1, group_id(
-            self.group
-        ) if self.group else -1
+        uid = _user_id(self.owner) if self.owner else -1
+        gid = group_id(self.group) if self.group else -1
+        return uid, gid
 
     def private(self) -> "Permissions":
         return self.model_copy(update={"world_readable": False})

@@ -26,6 +26,10 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def is_intact(path: Path, sha256: str) -> bool:
+    return path.is_file() and file_sha256(path) == sha256
+
+
 def is_complete(folder: Path) -> bool:
     return (folder / COMPLETE_MARKER).exists()
 

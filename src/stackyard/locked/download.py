@@ -26,7 +26,7 @@ from stackyard.errors import WorkFailed
 from stackyard.locked import client_settings
 from stackyard.locked.lockfile import Lock, LockedFile
 from stackyard.paths import cache_folder, in_mirror, mirror_folder
-from stackyard.store import file_sha256
+from stackyard.store import file_sha256, is_intact
 
 TIMEOUT_SECONDS = (15, 180)
 PARALLEL_DOWNLOADS = 6
@@ -97,14 +97,14 @@ def _at_hand(filename: str, sha256: str) -> Path | None:
     """With a mirror folder, the network is never tried: on such machines it hangs."""
     if mirror := mirror_folder():
         path = in_mirror(mirror, filename, sha256)
-        if not path.is_file() or file_sha256(path) != sha256:
+        if not is_intact(path, sha256):
             raise WorkFailed(
                 f"{path} is missing or damaged; run `stackyard mirror DIR SITE` again "
                 "where there is a network"
             )
         return path
     path = _cache_path(filename, sha256)
-    return path if path.is_file() and file_sha256(path) == sha256 else None
+    return path if is_intact(path, sha256) else None
 
 
 def _chunks(url: str, name: str) -> Iterator[bytes]:
