@@ -132,3 +132,9 @@ def test_gc_keeps_the_interpreter_that_a_live_install_links_to(deploy, on_root, 
     assert on_root("gc", "--keep", "1", "--grace", "0", "--json").json["installs"] == []
     user = User(deploy.root, tmp_path / "home")
     assert "Usage" in user.run("module load tools/stackyard; stackyard --help").out
+
+
+@pytest.mark.parametrize("command", ["rollback", "gc", "verify", "status"])
+def test_mistyped_root_is_not_created(deploy, on_root, command):
+    assert "nothing is deployed" in on_root(command, status=2).err
+    assert not deploy.root.exists()

@@ -31,10 +31,9 @@ class Garbage(Record):
 
 
 def collect(root: Root, keep: int | None, grace: int | None, dry_run: bool) -> Garbage:
-    root.require_live()
     if dry_run:
         return _find(root, keep, grace)
-    with root.writing(root.permissions_in_force()):
+    with root.changing():
         garbage = _find(root, keep, grace)
         # Generations go first, and whole, so that none that is listed has lost its installs.
         for number in garbage.generations:

@@ -36,7 +36,7 @@ def rollback(root: Root, number: int | None) -> Report:
 
     Moving the link back would take away files that shells need in order to unload.
     """
-    with root.writing(root.permissions_in_force()):
+    with root.changing():
         history = {generation.number: generation for generation in root.history()}
         target = _target(history, root.live_number(), number)
         folder = root.generation(target.number)

@@ -8,7 +8,7 @@ import stat
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,7 +109,10 @@ class Root:
     def require_live(self) -> Manifest:
         if manifest := self.live():
             return manifest
-        raise BadInput(f"nothing is deployed in {self.path}; check --root, or deploy first")
+        raise self._empty()
+
+    def _empty(self) -> BadInput:
+        return BadInput(f"nothing is deployed in {self.path}; check --root, or deploy first")
 
     def require_writable(self) -> None:
         for name in (*_LINKED, self.current.name):
@@ -148,6 +151,12 @@ class Root:
             os.close(descriptor)
         finally:
             os.umask(earlier_umask)
+
+    def changing(self) -> AbstractContextManager[None]:
+        """Writing to a root that has been deployed, even if its live generation is damaged."""
+        if not numbers_in(self.staging.parent):
+            raise self._empty()
+        return self.writing(self.permissions_in_force())
 
     def _prepare_folders(self, permissions: Permissions) -> None:
         # The root may hold more than our files, so it changes only at the site's request.

@@ -30,7 +30,7 @@ def check_tree(
 
 
 def verify(root: Root, only: Sequence[str], on_cluster: bool) -> check.Results:
-    with root.writing(root.require_live().cluster.permissions):
+    with root.changing():
         manifest = root.require_live()
         names = manifest.names
         chosen = {build.name for name in only for build in names.builds[names.resolve(name)]}
