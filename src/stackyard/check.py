@@ -16,6 +16,7 @@ from stackyard.errors import last_lines
 from stackyard.locked.python_home import usable_cores
 from stackyard.manifest import CheckResult, Manifest
 from stackyard.module import Check, Module
+from stackyard.names import with_everything_loaded_by
 from stackyard.render import render
 from stackyard.render.init import render_init
 from stackyard.render.modulefiles import modulefile_paths
@@ -76,11 +77,7 @@ def prepare(name: str, subject: Subject, logs: Path) -> Path:
 
 def _excerpt(name: str, subject: Subject, folder: Path) -> Path:
     """Just the files that this load reads. Lmod would walk the whole tree for each check."""
-    builds, pending, needed = subject.manifest.names.builds, [name], set()
-    while pending:
-        if (current := pending.pop()) not in needed:
-            needed.add(current)
-            pending += (other for build in builds[current] for other in build.loads)
+    needed = with_everything_loaded_by([name], subject.manifest.names.loads)
     paths = [path for current in needed for path in modulefile_paths(current)]
     write_files(folder, {path: (subject.trees / path).read_text() for path in paths})
     return folder

@@ -169,8 +169,8 @@ class Deployment:
             or self._is_owed_a_check(name, choices[0])
         }
         users = defaultdict(list)
-        for name, choices in builds.items():
-            for other in {other for build in choices for other in build.loads}:
+        for name, loaded in manifest.names.loads.items():
+            for other in loaded:
                 users[other].append(name)
         return with_everything_loaded_by(changed, users)
 

@@ -84,6 +84,14 @@ class Names:
 
         return {folder: max(names, key=rank) for folder, names in by_folder.items()}
 
+    @cached_property
+    def loads(self) -> dict[str, set[str]]:
+        """What each name may load, on one node or another."""
+        return {
+            name: {other for build in choices for other in build.loads}
+            for name, choices in self.builds.items()
+        }
+
     def __contains__(self, name: str) -> bool:
         return name in self.builds or name in self.defaults
 
