@@ -19,6 +19,7 @@ from stackyard.locked.download import download, download_lock, from_index
 from stackyard.locked.lockfile import Lock, LockedFile
 from stackyard.module_tool import BUNDLED
 from stackyard.paths import COLLECTION, RECIPES, TOOL_WHEELS, in_mirror
+from stackyard.routes.choose import spec_for_spack
 from stackyard.routes.spack import SpackEnvironment, find_spack
 from stackyard.routes.user_tool import LIBRARIES
 from stackyard.site import SiteFile
@@ -46,6 +47,7 @@ class Sources(Record):
 
 def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[tuple[str, Path]]:
     """Yields a label and a place for each thing that it has collected."""
+    spack = find_spack() if use_spack and site_file.site.use_spack else None
     builds, for_spack = [select_build(Spec(BUNDLED)), select_build(LIBRARIES)], []
     for index, entry in enumerate(site_file.site.modules):
         spec = Spec.parse(entry.spec) if entry.spec else None
@@ -58,6 +60,9 @@ def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[
             yield wheel.name, _place(wheel, in_mirror(folder, wheel.name, entry.wheel.sha256))
         elif spec and (not build or spec.rest or build.line.from_source):
             for_spack.append(entry.spec or "")
+        elif spack and build and build.line.depends:
+            # The libraries come from Spack, unless the site provides them.
+            for_spack += filter(None, [spec_for_spack(entry, site_file)])
     locks = {str(b.spec): b.lock for build in builds for b in _with_interpreter(build)}
     packages = {Spec.parse(text).name for text in for_spack}
     for package in sorted(filter(has_toolchain, packages)):
@@ -69,7 +74,7 @@ def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[
         yield label, folder
     yield "Stackyard's own libraries", _collect_tool_wheels(folder)
     if for_spack:
-        if not (spack := find_spack() if use_spack and site_file.site.use_spack else None):
+        if not spack:
             raise WorkFailed(f"all was collected but {', '.join(for_spack)}, which need Spack")
         environment = SpackEnvironment(spack, for_spack, site_file.spack_scopes, None)
         installs = environment.solve(fresh=True).values()

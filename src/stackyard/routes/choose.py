@@ -85,18 +85,12 @@ class Router:
             missing = "" if prefix.is_dir() else f"the folder {prefix}"
             return Item(entry, where, prefix_install(entry.name, prefix), missing)
 
+        if self.spack and (wanted := spec_for_spack(entry, self.site_file)):
+            return wanted
         spec = Spec.parse(entry.spec or "")
         if not builds_of(spec.name) or spec.rest:
-            if self.spack and not entry.wheel:
-                return entry.spec or ""
             raise BadInput(_needs_spack(spec, entry))
-        build = select_build(spec)
-        providers = providers_of(build, self.site_file)
-        # Spack knows neither the site's own prefixes nor its wheels.
-        lacks_wheel = build.line.supplied and not build.line.from_source
-        if self.spack and not (entry.wheel or lacks_wheel or any(providers.values())):
-            return str(Spec(build.package, build.line.version, True, build.variants))
-        return locked_item(build, entry, where, self.site_file, self.root.store)
+        return locked_item(select_build(spec), entry, where, self.site_file, self.root.store)
 
     def _solve(self, specs: Mapping[int, str]) -> None:
         scopes = self.site_file.spack_scopes
@@ -136,6 +130,20 @@ class Router:
         for index, install in installs.items():
             entry, where = self.site_file.site.modules[index], self.site_file.where(index)
             self._items[index] = Item(entry, where, install, spack_request=keys[index])
+
+
+def spec_for_spack(entry: Entry, site_file: SiteFile) -> str:
+    """Empty where Spack cannot help: it knows neither the site's own prefixes nor its wheels."""
+    if not entry.spec or entry.wheel:
+        return ""
+    spec = Spec.parse(entry.spec)
+    if not builds_of(spec.name) or spec.rest:
+        return entry.spec
+    build = select_build(spec)
+    lacks_wheel = build.line.supplied and not build.line.from_source
+    if lacks_wheel or any(providers_of(build, site_file).values()):
+        return ""
+    return str(Spec(build.package, build.line.version, True, build.variants))
 
 
 def _needs_spack(spec: Spec, entry: Entry) -> str:
