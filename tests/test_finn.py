@@ -175,3 +175,10 @@ def test_synthesis_resume_in_an_image_and_driver(user, submit, installs, tmp_pat
     assert re.search(r"reset 0000:a1:00.1\n.*\.xclbin.*settings.json", output, re.S)
     assert "Features=xilinx_u280_xrt2.14" in record
     assert "fpga:u280:3" in record
+
+
+def test_torch_imports_after_a_wheel_that_needs_the_cxx_runtime(root, tmp_path):
+    user = User(root, tmp_path / "home")
+    user.run("module load apps/finn")
+    code = "import onnxruntime, torch; print(torch.ones(3).sum().item())"
+    assert user.python(code).out == "3.0\n"

@@ -11,7 +11,7 @@ from pathlib import Path
 import archspec.cpu
 import pytest
 from spack_support import Spack
-from support import CHECKOUT, Node, User, in_namespace, run, stackyard, write_site
+from support import CHECKOUT, Node, User, as_user, open_to_all, run, stackyard, write_site
 
 from stackyard.root import Root
 
@@ -93,18 +93,16 @@ def test_module_sets_the_variables_and_reports_the_gpu_run(deployed, tmp_path):
 
 
 @pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this is about nodes with no driver")
-def test_both_workflows_against_a_read_only_install(deployed, tmp_path):
-    user = User(deployed, tmp_path / "home", env={"STACKYARD_IGNORE_GUARDS": "1"})
+def test_both_workflows_as_a_user_without_write_access(deployed, tmp_path):
+    settings = {"env": {"STACKYARD_IGNORE_GUARDS": "1"}, "wrapper": as_user(65534)}
+    user = User(deployed, open_to_all(tmp_path) / "home", **settings)
+    user.home.chmod(0o777)
     user.run("module load apps/flexflow")
-    read_only = in_namespace(f"mount --bind -o ro {deployed} {deployed}")
-
-    def as_user(command, status):
-        return run([*read_only, "sh", "-c", command], env=user.env, cwd=user.home, status=status)
-
-    as_user("! touch $FF_HOME/probe && ffcompile.sh examples/cpp/InceptionV3", 0)
-    assert NO_DRIVER in as_user("./InceptionV3 -ll:gpu 1", 1).err
+    assert "Permission denied" in user.refused("touch $FF_HOME/probe")
+    user.run("ffcompile.sh examples/cpp/InceptionV3")
+    assert NO_DRIVER in user.run("./InceptionV3 -ll:gpu 1", 1).err
     model = "flexflow_python $FF_HOME/share/flexflow/example.py -ll:py 1 -ll:gpu 1"
-    assert NO_DRIVER in as_user(model, 1).err
+    assert NO_DRIVER in user.run(model, 1).err
 
 
 def test_second_install_comes_from_a_build_cache(builder, tmp_path):

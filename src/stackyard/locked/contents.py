@@ -12,6 +12,10 @@ from stackyard.sharing import POOL
 # Raise this when the same lock would give different files, so that roots install afresh.
 LAYOUT_VERSION = "1"
 _HOOK = Path(__file__).with_name("startup_hook.py")
+# A process has one C++ runtime. A wheel would load the system's, too old for conda's packages.
+_LOAD_CXX_RUNTIME = (
+    b"import ctypes, _stackyard_startup as hook; ctypes.CDLL(hook.PREFIX + '/lib/libstdc++.so.6')\n"
+)
 
 
 def content_digest(build: Build, supplied_sha256: str = "") -> str:
@@ -47,8 +51,18 @@ def added_files(build: Build) -> dict[str, bytes]:
         # Last on the path, so that the wheels win.
         conda = f"../../../{ENVIRONMENT}/{site_packages}\n"
         files[f"{site_packages}/zz-conda.pth"] = conda.encode()
+    if _has_cxx_from_conda(build):
+        files[f"{site_packages}/01-cxx-runtime.pth"] = _LOAD_CXX_RUNTIME
     files["libexec/guard.sh"] = render_bare_guard(str(build.spec), build.needs).encode()
     return files
+
+
+def _has_cxx_from_conda(build: Build) -> bool:
+    """Of an interpreter's packages, only ICU, which SQLite may bring, loads that runtime."""
+    shared = build.interpreter.lock.conda if build.interpreter else ()
+    return any(item.name == "libstdcxx" for item in build.lock.conda) or any(
+        item.name == "icu" for item in shared
+    )
 
 
 def store_prefix(build: Build, folder: Path, supplied_sha256: str = "") -> Path:

@@ -79,7 +79,7 @@ def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:
         shutil.copy2(interpreter.executable, home.executable)
     for alias in ("python", f"python{home.release[0]}"):
         home.executable.with_name(alias).symlink_to(home.executable.name)
-    # A wheel would otherwise load the system's older C++ runtime first, for the whole process.
+    # The application's own conda packages may need a newer C++ runtime than its interpreter has.
     for library in ("libstdc++", "libgcc_s"):
         _link(prefix / ENVIRONMENT, f"lib/{library}.so*", prefix)
     _link(interpreter.prefix, "lib/*.so*", prefix)

@@ -1,0 +1,47 @@
+"""What app.yaml declares for the applications that are not in the CSF's catalogue."""
+
+import pytest
+from support import require, run
+
+from stackyard.application import select_build
+from stackyard.locked.contents import ensure_installed
+from stackyard.spec import Spec
+
+PRODUCT = "import {} as m; print((m.ones((64, 64)) @ m.ones((64, 64))).max().item())"
+# Its root among the tests' installs, and the library that computes.
+WORK = {
+    "jax": ("jax", "jax.numpy"),
+    "oneflow@0.8.0": ("oneflow", "oneflow"),
+    "oneflow@0.9.0": ("oneflow", "oneflow"),
+    "finn": ("noctua2", "finn, onnxruntime, torch"),
+}
+JAX_THREADS = """import glob, jax
+jax.numpy.ones((512, 512)).sum().block_until_ready()
+print(sum("XLAEigen" in open(name).read() for name in glob.glob("/proc/self/task/*/comm")))
+"""
+
+
+def python_of(spec, installs):
+    build = select_build(Spec.parse(spec))
+    return ensure_installed(build, installs / WORK[spec][0] / "store") / "bin/python"
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("spec", WORK)
+def test_declared_cpu_minimum_is_what_qemu_shows(installs, spec):
+    command = [python_of(spec, installs), "-c", PRODUCT.format(WORK[spec][1])]
+
+    def on(cpu):
+        return run([require("qemu-x86_64"), "-cpu", cpu, *command], status=None, cwd="/")
+
+    needs = select_build(Spec.parse(spec)).needs.cpu
+    assert needs in [(), ("avx",)]
+    if needs:
+        assert on("Westmere").status != 0
+    assert on("SandyBridge" if needs else "Westmere").out.strip() == "64.0"
+
+
+@pytest.mark.parametrize("cores", ["3", "5"])
+def test_jax_sizes_its_pool_by_the_job(installs, cores):
+    command = [python_of("jax", installs), "-c", JAX_THREADS]
+    assert run(command, env={"NSLOTS": cores}, cwd="/").out.strip() == cores
