@@ -16,6 +16,8 @@ import pytest
 from scheduler_support import wait_until
 from support import CHECKOUT, User, in_namespace, run, stackyard, vendor, write_site
 
+from stackyard.parallel import run_all
+
 STAMPED = {
     "modulefiles/apps/a/1.lua",
     "modulefiles-tcl/libs/base/1",
@@ -147,6 +149,21 @@ def test_next_deploy_redoes_only_the_unfinished_install(tmp_path, lmod, number):
     progress = stackyard("deploy", site, "--root", root).err
     assert "Installing stackyard-libraries" in progress
     assert "Installing conda-python" not in progress
+
+
+def test_ctrl_c_that_reaches_a_worker_thread_does_not_wait_for_its_task():
+    released, finished = threading.Event(), threading.Event()
+
+    def task():
+        time.sleep(0.2)
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        released.wait(20)
+        finished.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        run_all([task], 1)
+    assert not finished.is_set()
+    released.set()
 
 
 def test_full_disk(tmp_path, lmod):

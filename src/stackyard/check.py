@@ -6,9 +6,9 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from stackyard import progress
@@ -17,6 +17,7 @@ from stackyard.locked.python_home import usable_cores
 from stackyard.manifest import CheckResult, Manifest
 from stackyard.module import Check, Module
 from stackyard.names import with_everything_loaded_by
+from stackyard.parallel import run_all
 from stackyard.render import render
 from stackyard.render.init import render_init
 from stackyard.render.modulefiles import modulefile_paths
@@ -42,22 +43,22 @@ def run_checks(names: Iterable[str], subject: Subject, logs: Path) -> Results:
     """A short name has no module of its own, and is only loaded and unloaded."""
     names = sorted(names)
     running: set[int] = set()
+    results: Results = {}
 
-    def check(name: str) -> tuple[CheckResult, ...]:
+    def check(name: str) -> None:
         _run_script(prepare(name, subject, logs), running)
         advance(1)
-        return read_results(name, subject.manifest.modules.get(name), logs)
+        results[name] = read_results(name, subject.manifest.modules.get(name), logs)
 
     if not names:
         return {}
     with progress.step(f"Checking {len(names)} module names", len(names)) as advance:
-        pool = ThreadPoolExecutor(usable_cores())
         try:
-            return dict(zip(names, pool.map(check, names), strict=True))
+            run_all([partial(check, name) for name in names], usable_cores())
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
             for group in list(running):
                 _kill(group)
+    return dict(sorted(results.items()))
 
 
 def _folder(name: str, logs: Path) -> Path:

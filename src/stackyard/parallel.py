@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 from stackyard.errors import StackyardError
 
+WAKE_SECONDS = 0.1
+
 
 def run_all(tasks: Sequence[Callable[[], object]], workers: int) -> None:
     """Finishes every task, and then raises all that our own errors say as one."""
@@ -28,7 +30,9 @@ def run_all(tasks: Sequence[Callable[[], object]], workers: int) -> None:
         for thread in threads:
             thread.start()
         for thread in threads:
-            thread.join()
+            # The kernel may hand Ctrl-C to another thread, and that does not end a wait here.
+            while thread.is_alive():
+                thread.join(WAKE_SECONDS)
     finally:
         pending.clear()
     for failure in failures:
