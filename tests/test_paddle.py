@@ -2,13 +2,18 @@
 
 import hashlib
 import tarfile
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import yaml
 from support import CHECKOUT, Node, User, deploy_offline, stackyard
 
+from stackyard.application import select_build
+from stackyard.locked.contents import added_files
 from stackyard.locked.download import from_index
 from stackyard.locked.lockfile import LockedFile
+from stackyard.spec import Spec
 
 # A real wheel for the right Python, where a site would supply the vendor's XPU build.
 WHEEL = LockedFile(
@@ -115,3 +120,12 @@ def test_sdk_recipe_takes_only_the_archive_with_the_given_hash(spack, tmp_path):
     right, wrong = (f"xpu-sdk archive={archive} sha256={digest}" for digest in (sha256, "a" * 64))
     assert "has the wrong hash" in spack("install", wrong, status=1).text
     assert "Successfully installed xpu-sdk" in spack("install", right).text
+
+
+def test_installer_needs_no_lock_for_the_python_that_spack_brings_on_aarch64(monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    # A copy, because a build remembers its lock.
+    build = replace(select_build(Spec.parse("paddlepaddle@2.1.0+xpu python=3.7")))
+    names = [Path(path).name for path in added_files(build)]
+    assert "00-stackyard.pth" in names
+    assert "01-cxx-runtime.pth" not in names

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stackyard import store
 from stackyard.application import Build
+from stackyard.errors import BadInput
 from stackyard.locked.python_home import ENVIRONMENT, PythonHome
 from stackyard.render.launchers import render_bare_guard
 from stackyard.sharing import POOL
@@ -59,7 +60,10 @@ def added_files(build: Build) -> dict[str, bytes]:
 
 def _has_cxx_from_conda(build: Build) -> bool:
     """Of an interpreter's packages, only ICU, which SQLite may bring, loads that runtime."""
-    shared = build.interpreter.lock.conda if build.interpreter else ()
+    try:
+        shared = build.interpreter.lock.conda if build.interpreter else ()
+    except BadInput:
+        shared = ()  # Spack brings a Python that has no lock for this machine.
     return any(item.name == "libstdcxx" for item in build.lock.conda) or any(
         item.name == "icu" for item in shared
     )
