@@ -119,6 +119,10 @@ def require(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def under_qemu(cpu, command):
+    return run([require("qemu-x86_64"), "-cpu", cpu, *command], status=None, cwd="/")
+
+
 @contextmanager
 def alone_in(folder):
     """The test run's workers share the large installs."""
@@ -137,10 +141,16 @@ def locked_tool(name, installs):
     return prefix / "conda"
 
 
+def install_into(root, spec):
+    root.mkdir(parents=True, exist_ok=True)
+    with alone_in(root):
+        return ensure_installed(select_build(Spec.parse(spec)), root / "store")
+
+
 def deploy_offline(root, specs):
     """Installs first, and then checks where there is only loopback, since some checks listen."""
     for spec in specs:
-        ensure_installed(select_build(Spec.parse(spec)), root / "store")
+        install_into(root, spec)
     site = write_site(root, [{"spec": spec} for spec in specs])
     return stackyard("deploy", site, "--root", root, wrapper=only_loopback())
 

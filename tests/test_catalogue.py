@@ -4,7 +4,7 @@ import shutil
 import signal
 
 import pytest
-from support import CHECKOUT, CPU_BUILDS, PRODUCT, Node, User, require, run, stackyard
+from support import CHECKOUT, CPU_BUILDS, PRODUCT, Node, User, require, run, stackyard, under_qemu
 
 from stackyard.application import builds_of, select_build
 from stackyard.locked.download import from_index
@@ -72,14 +72,10 @@ def test_declared_cpu_minimum_is_what_qemu_shows(csf, label):
     module = Root(csf).require_live().modules[f"{TENSORFLOW}/{label}"]
     # The guard still sees this machine's CPU, so the instructions themselves are tried.
     example = [f"{module.prefix}/bin/python", f"{module.prefix}/share/tensorflow/example.py"]
-
-    def on(cpu):
-        return run([require("qemu-x86_64"), "-cpu", cpu, *example], status=None, cwd="/")
-
     assert module.needs.cpu in [(), ("avx",)]
     if module.needs.cpu:
-        assert on("Westmere").status in (-signal.SIGILL, -signal.SIGABRT)
-    assert PRODUCT in on("SandyBridge" if module.needs.cpu else "Westmere").out
+        assert under_qemu("Westmere", example).status in (-signal.SIGILL, -signal.SIGABRT)
+    assert PRODUCT in under_qemu("SandyBridge" if module.needs.cpu else "Westmere", example).out
 
 
 def test_applications_with_different_pythons_swap(csf, tmp_path, tool, shell):

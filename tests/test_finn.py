@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from scheduler_support import wait_until
-from support import CHECKOUT, User, as_user, locked_tool, open_to_all, run, stackyard
+from support import CHECKOUT, User, alone_in, as_user, locked_tool, open_to_all, run, stackyard
 
 PROGRAMS = {
     "software/FPGA/Xilinx/Vitis/2022.1": ["v++", "vitis", "kernelinfo"],
@@ -36,7 +36,8 @@ def root(installs):
     licence = f'XILINXD_LICENSE_FILE: "2100@server:{vendor}/a, licence.lic", XILINX_VITIS'
     site = (CHECKOUT / "sites/noctua2.yaml").read_text().replace("/opt/", f"{vendor}/")
     (root / "site.yaml").write_text(site.replace("{XILINX_VITIS", "{" + licence))
-    stackyard("deploy", root / "site.yaml", "--no-spack", "--root", root)
+    with alone_in(root):
+        stackyard("deploy", root / "site.yaml", "--no-spack", "--root", root)
     open_to_all(root)
     return root
 

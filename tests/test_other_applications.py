@@ -1,10 +1,9 @@
 """What app.yaml declares for the applications that are not in the CSF's catalogue."""
 
 import pytest
-from support import require, run
+from support import install_into, run, under_qemu
 
 from stackyard.application import select_build
-from stackyard.locked.contents import ensure_installed
 from stackyard.spec import Spec
 
 PRODUCT = "import {} as m; print((m.ones((64, 64)) @ m.ones((64, 64))).max().item())"
@@ -22,23 +21,18 @@ print(sum("XLAEigen" in open(name).read() for name in glob.glob("/proc/self/task
 
 
 def python_of(spec, installs):
-    build = select_build(Spec.parse(spec))
-    return ensure_installed(build, installs / WORK[spec][0] / "store") / "bin/python"
+    return install_into(installs / WORK[spec][0], spec) / "bin/python"
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("spec", WORK)
 def test_declared_cpu_minimum_is_what_qemu_shows(installs, spec):
     command = [python_of(spec, installs), "-c", PRODUCT.format(WORK[spec][1])]
-
-    def on(cpu):
-        return run([require("qemu-x86_64"), "-cpu", cpu, *command], status=None, cwd="/")
-
     needs = select_build(Spec.parse(spec)).needs.cpu
     assert needs in [(), ("avx",)]
     if needs:
-        assert on("Westmere").status != 0
-    assert on("SandyBridge" if needs else "Westmere").out.strip() == "64.0"
+        assert under_qemu("Westmere", command).status != 0
+    assert under_qemu("SandyBridge" if needs else "Westmere", command).out.strip() == "64.0"
 
 
 @pytest.mark.parametrize("cores", ["3", "5"])
