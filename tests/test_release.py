@@ -1,0 +1,84 @@
+"""What the last release made, used with today's code: a root, a site file, a shell and a venv."""
+
+import pytest
+from release_support import Release
+from support import User, stackyard, vendor, write_site
+
+# The smallest locked application with a Python of its own.
+APPLICATION = "libs/stackyard-libraries"
+IN_THE_VENV = "env/bin/python -c 'import click, mine; print(mine.ANSWER)'"
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    return Release.unpacked_in(tmp_path_factory.mktemp("release"))
+
+
+def hello(folder, version):
+    keys = {"env": {"GREETING": version}, "loads": "libs/base/1", "needs": {"cpu": "sse2"}}
+    return vendor(folder, f"apps/binapps/hello/{version}", check="hello", **keys)
+
+
+def test_root_site_file_shell_and_venv_keep_working(release, tmp_path, lmod):
+    root = tmp_path / "root"
+    common = [vendor(tmp_path, "libs/base/1"), {"spec": "stackyard-libraries"}]
+    settings = {
+        "module_tool": str(lmod),
+        "scheduler": "slurm",
+        "usage_log": True,
+        "nodes": {"gpu": {"cpu": "haswell", "gpu": {"arch": 80}}, "cpu": {"cpu": "haswell"}},
+    }
+    for version in ("1", "2"):
+        site = write_site(tmp_path, [*common, hello(tmp_path, version)], **settings)
+        release("deploy", site, "--root", root)
+    user = User(root, tmp_path / "home", env={"GREETING": "mine"})
+    before = user.visible
+    user.run(f"module load apps/hello tools/stackyard {APPLICATION}")
+    user.run("python -m venv --without-pip --system-site-packages env")
+    (next(user.home.glob("env/lib/*/site-packages")) / "mine.py").write_text("ANSWER = 42")
+
+    def today(*arguments):
+        return stackyard(*arguments, "--root", root)
+
+    def assert_the_loaded_shell_works():
+        assert user.run("hello; echo $GREETING").out == "apps/binapps/hello/2\n2\n"
+        assert user.run(IN_THE_VENV).out == "42\n"
+        # This is still the release's own `stackyard`.
+        assert "will work here" in user.run("stackyard doctor libs/base").out
+        assert "#SBATCH" in user.run("stackyard jobscript apps/hello -- hello").out
+
+    assert today("status", "--json").json["live"] == 2
+    assert "passed: site check" in today("verify").out
+    for command in (["rollback"], ["deploy", site], ["rollback", "2"], ["deploy", site], ["gc"]):
+        today(*command)
+        assert_the_loaded_shell_works()
+    assert release("status", "--root", root, "--json").json["live"] > 2
+
+    user.run(f"module unload {APPLICATION} tools/stackyard apps/hello")
+    assert (user.visible, user.loaded) == (before, [])
+    assert today("gc", "--keep", "1", "--grace", "0", "--json").json["generations"]
+    today("verify")
+    assert user.run("module load apps/hello; hello").out == "apps/binapps/hello/2\n"
+
+
+def test_shells_unload_and_swap_across_an_upgrade_and_its_rollback(release, tmp_path, tool):
+    root = tmp_path / "root"
+    modules = [vendor(tmp_path, "libs/base/1"), hello(tmp_path, "1"), hello(tmp_path, "2")]
+    release("deploy", write_site(tmp_path, modules, module_tool=str(tool)), "--root", root)
+    unloading, swapping, later = (
+        User(root, tmp_path / name, env={"GREETING": "mine"}) for name in "abc"
+    )
+    before = [user.visible for user in (unloading, swapping, later)]
+    for user in (unloading, swapping):
+        user.run("module load apps/binapps/hello/1")
+
+    modules[1]["env"] = {"OTHER": "changed"}
+    stackyard("deploy", write_site(tmp_path, modules, module_tool=str(tool)), "--root", root)
+    unloading.run("module unload apps/binapps/hello/1")
+    swapping.run("module load apps/hello/2")
+    assert [name for name in swapping.loaded if "hello" in name] == ["apps/hello/2"]
+    swapping.run("module unload apps/hello/2")
+    later.run("module load apps/hello/1")
+    stackyard("rollback", "--root", root)
+    later.run("module unload apps/hello/1")
+    assert [user.visible for user in (unloading, swapping, later)] == before
