@@ -20,11 +20,11 @@ from measure import (
 )
 
 import sites
-from stackyard.application import builds_of, select_build
+from stackyard.base.paths import SITES
+from stackyard.config.application import builds_of, select_build
 from stackyard.locked.download import download_lock
-from stackyard.paths import SITES
-from stackyard.root import Root
-from stackyard.spec import Spec
+from stackyard.model.spec import Spec
+from stackyard.root.layout import Root
 
 CURRENT = select_build(Spec.parse("tensorflow~cuda"))
 PRODUCTS = """import tensorflow as tf

@@ -18,11 +18,11 @@ from support import (
     write_site,
 )
 
-from stackyard.application import select_build
-from stackyard.locked.contents import ensure_installed
-from stackyard.module_tool import BUNDLED
+from stackyard.config.application import select_build
+from stackyard.locked.in_store import ensure_installed
+from stackyard.model.spec import Spec
+from stackyard.routes.module_tool import BUNDLED
 from stackyard.routes.spack import find_spack
-from stackyard.spec import Spec
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)

@@ -9,7 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
-from stackyard.cli import main
+from stackyard.cli.main import main
 
 EVENTS = ("os.mkdir", "os.rename", "os.symlink", "os.remove", "os.chmod", "subprocess.Popen")
 record = Path(sys.argv.pop(1))

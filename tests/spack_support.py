@@ -8,11 +8,11 @@ from pathlib import Path
 import yaml
 from support import run
 
-from stackyard.application import select_build
-from stackyard.locked.contents import ensure_installed
+from stackyard.config.application import select_build
+from stackyard.config.lockfile import LockedFile
 from stackyard.locked.download import from_index
-from stackyard.locked.lockfile import LockedFile
-from stackyard.spec import Spec
+from stackyard.locked.in_store import ensure_installed
+from stackyard.model.spec import Spec
 
 SIX = LockedFile(
     name="six",

@@ -18,12 +18,12 @@ import archspec.cpu
 import pytest
 import yaml
 
-from stackyard import store
-from stackyard.application import select_build
+from stackyard.config.application import select_build
+from stackyard.config.lockfile import read_lock
 from stackyard.locked.conda import install_conda
-from stackyard.locked.contents import ensure_installed
-from stackyard.locked.lockfile import read_lock
-from stackyard.spec import Spec
+from stackyard.locked.in_store import ensure_installed
+from stackyard.model.spec import Spec
+from stackyard.root import store
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PRODUCT = "[[22, 28], [49, 64]]"

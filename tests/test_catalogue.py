@@ -6,10 +6,10 @@ import signal
 import pytest
 from support import CHECKOUT, CPU_BUILDS, PRODUCT, Node, User, require, run, stackyard, under_qemu
 
-from stackyard.application import builds_of, select_build
+from stackyard.config.application import builds_of, select_build
 from stackyard.locked.download import from_index
-from stackyard.root import Root
-from stackyard.spec import Spec
+from stackyard.model.spec import Spec
+from stackyard.root.layout import Root
 
 TENSORFLOW = "apps/gcc/tensorflow"
 EXAMPLE = "python $TFDIR/share/tensorflow/example.py"

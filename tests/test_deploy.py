@@ -143,7 +143,7 @@ def test_machine_without_a_module_tool_gets_lmod_readable_by_all(tmp_path):
 
 def test_committed_modulefiles_are_fresh(tmp_path):
     arguments = [CHECKOUT / "sites/csf.yaml", "/opt/apps", tmp_path]
-    run([sys.executable, "-m", "stackyard.sample_tree", *arguments])
+    run([sys.executable, "-m", "stackyard.cli.sample_tree", *arguments])
     difference = run(["diff", "-ru", CHECKOUT / "modulefiles", tmp_path], status=None)
     assert difference.status == 0, f"run bin/modulefiles\n{difference.out}"
 

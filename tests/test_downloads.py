@@ -10,10 +10,10 @@ from functools import partial
 import pytest
 from support import CHECKOUT, stackyard, vendor
 
-from stackyard.errors import WorkFailed
+from stackyard.base.errors import WorkFailed
+from stackyard.config.lockfile import LockedFile, read_lock
 from stackyard.locked import client_settings
 from stackyard.locked.download import from_index
-from stackyard.locked.lockfile import LockedFile, read_lock
 
 WHEEL = "demo-1.0-py3-none-any.whl"
 DEMO = LockedFile(

@@ -16,7 +16,7 @@ import pytest
 from scheduler_support import wait_until
 from support import CHECKOUT, User, in_namespace, run, stackyard, vendor, write_site
 
-from stackyard.parallel import run_all
+from stackyard.base.parallel import run_all
 
 STAMPED = {
     "modulefiles/apps/a/1.lua",

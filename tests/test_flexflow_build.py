@@ -13,7 +13,7 @@ import pytest
 from spack_support import Spack
 from support import CHECKOUT, Node, User, as_user, open_to_all, run, stackyard, write_site
 
-from stackyard.root import Root
+from stackyard.root.layout import Root
 
 pytestmark = pytest.mark.builds
 FLEXFLOW = "flexflow+nccl~examples"

@@ -8,8 +8,8 @@ import sys
 import pytest
 from support import CHECKOUT, PRODUCT, User, copy_of_checkout, deploy_offline, run, share_installs
 
-from stackyard.cli import commands
-from stackyard.site import SiteFile
+from stackyard.cli.main import commands
+from stackyard.config.site import SiteFile
 
 
 def blocks(page, language):

@@ -3,8 +3,8 @@
 import pytest
 from support import install_into, run, under_qemu
 
-from stackyard.application import select_build
-from stackyard.spec import Spec
+from stackyard.config.application import select_build
+from stackyard.model.spec import Spec
 
 PRODUCT = "import {} as m; print((m.ones((64, 64)) @ m.ones((64, 64))).max().item())"
 # Its root among the tests' installs, and the library that computes.

@@ -9,11 +9,11 @@ import pytest
 import yaml
 from support import CHECKOUT, Node, User, deploy_offline, stackyard
 
-from stackyard.application import select_build
+from stackyard.config.application import select_build
+from stackyard.config.lockfile import LockedFile
 from stackyard.locked.contents import added_files
 from stackyard.locked.download import from_index
-from stackyard.locked.lockfile import LockedFile
-from stackyard.spec import Spec
+from stackyard.model.spec import Spec
 
 # A real wheel for the right Python, where a site would supply the vendor's XPU build.
 WHEEL = LockedFile(

@@ -7,12 +7,12 @@ import pytest
 import yaml
 from support import CHECKOUT, stackyard
 
-from stackyard.application import select_build
-from stackyard.errors import BadInput
-from stackyard.paths import SITES
-from stackyard.schema import site_schema
-from stackyard.site import SiteFile
-from stackyard.spec import Spec
+from stackyard.base.errors import BadInput
+from stackyard.base.paths import SITES
+from stackyard.config.application import select_build
+from stackyard.config.schema import site_schema
+from stackyard.config.site import SiteFile
+from stackyard.model.spec import Spec
 
 HELLO = "modules:\n  - name: apps/hello/1.0\n    prefix: /usr\n"
 BOMB = "a: &a [x, x]\n" + "".join(

@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support import User, require, run, stackyard, vendor, write_site
 
-from stackyard.render import quoting
+from stackyard.base import quoting
 
 TRICKY = st.sampled_from(["]]", "]", "[[", '"', "'", "\\", "$", "`", "!", "{", "}", "%", "张", " "])
 PLAIN = st.characters(exclude_categories=("Cc", "Cs"), max_codepoint=0xFFFD)

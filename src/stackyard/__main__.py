@@ -9,7 +9,7 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports and manifests make many objects that all stay, so collecting them often is wasted.
     gc.set_threshold(200_000)
-    from stackyard import cli
+    from stackyard.cli import main as cli
 
     try:
         cli.main()

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from stackyard import progress
-from stackyard.cluster import Cluster
-from stackyard.errors import WorkFailed, last_lines
+from stackyard.base import progress
+from stackyard.base.errors import WorkFailed, last_lines
+from stackyard.base.templates import render
 from stackyard.jobs.schedulers import Job, Scheduler, scheduler_of
-from stackyard.jobs.units import clock
-from stackyard.render import render
+from stackyard.model.cluster import Cluster
+from stackyard.model.units import clock
 
 LOG = "job.log"
 STATUS = "job.status"
@@ -101,7 +101,9 @@ def _submit(task: Task, scheduler: Scheduler) -> _Submitted:
     script = task.folder / "job.sh"
     options = scheduler.options(task.job)
     script.write_text(
-        render("task.sh", directive=scheduler.directive, options=options, task=task, status=STATUS)
+        render(
+            "jobs/task.sh", directive=scheduler.directive, options=options, task=task, status=STATUS
+        )
     )
     job_id, now = scheduler.submit(script, LOG), time.monotonic()
     return _Submitted(task, job_id, now, now, now)

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from stackyard.cluster import Cluster
-from stackyard.errors import BadInput, WorkFailed, last_lines
-from stackyard.fields import expand
-from stackyard.hardware import Card
-from stackyard.jobs.units import clock, size
+from stackyard.base.errors import BadInput, WorkFailed, last_lines
+from stackyard.model.cluster import Cluster
+from stackyard.model.fields import expand
+from stackyard.model.hardware import Card
+from stackyard.model.units import clock, size
 
 COMMAND_TIMEOUT_SECONDS = 120
 State = Literal["queued", "running", "broken", "gone"]

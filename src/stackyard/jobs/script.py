@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stackyard.cluster import Cluster
-from stackyard.errors import BadInput
-from stackyard.hardware import Card, CardNeeds, Needs, NodeType, fit_nodes
+from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.templates import render
 from stackyard.jobs.schedulers import Job, scheduler_of
-from stackyard.jobs.units import clock, size
-from stackyard.module import Module
-from stackyard.names import Names
-from stackyard.render import render
-from stackyard.yaml_input import did_you_mean
+from stackyard.model.cluster import Cluster
+from stackyard.model.hardware import Card, CardNeeds, Needs, NodeType, fit_nodes
+from stackyard.model.module import Module
+from stackyard.model.names import Names
+from stackyard.model.units import clock, size
 
 
 def job_script(
@@ -44,7 +43,7 @@ def job_script(
         raise BadInput(f"{name} needs no card; say which model you want with --card")
     job = place(needs, job, cluster, node_type)
     return render(
-        "job.sh",
+        "jobs/job.sh",
         directive=scheduler.directive,
         options=scheduler.options(job),
         init=root / "init.sh",

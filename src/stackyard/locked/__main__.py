@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from stackyard.application import select_build
-from stackyard.errors import exit_on_failure
+from stackyard.base.errors import exit_on_failure
+from stackyard.config.application import select_build
 from stackyard.locked.install import install_build
-from stackyard.spec import Spec
+from stackyard.model.spec import Spec
 
 with exit_on_failure():
     spec, prefix, *interpreter = sys.argv[1:]

@@ -10,7 +10,7 @@ import yaml
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 from rattler import Channel
 
-from stackyard.errors import BadInput
+from stackyard.base.errors import BadInput
 
 CHANNEL = "conda-forge"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import rattler
 
-from stackyard.errors import WorkFailed
+from stackyard.base.errors import WorkFailed
+from stackyard.config.lockfile import Lock, LockedFile
 from stackyard.locked.download import download_lock
-from stackyard.locked.lockfile import Lock, LockedFile
 from stackyard.locked.python_home import ENVIRONMENT
 
 # Since Linux 5.1. It was 127, which rattler keeps to.

@@ -3,12 +3,11 @@
 import json
 from pathlib import Path
 
-from stackyard import store
-from stackyard.application import Build
-from stackyard.errors import BadInput
+from stackyard.base.errors import BadInput
+from stackyard.base.hashing import digest
+from stackyard.config.application import Build
 from stackyard.locked.python_home import ENVIRONMENT, PythonHome
 from stackyard.render.launchers import render_bare_guard
-from stackyard.sharing import POOL
 
 # Raise this when the same lock would give different files, so that roots install afresh.
 LAYOUT_VERSION = "1"
@@ -23,9 +22,7 @@ def content_digest(build: Build, supplied_sha256: str = "") -> str:
     added = [part for path, data in added_files(build).items() for part in (path, data)]
     interpreter = content_digest(build.interpreter) if build.interpreter else ""
     exposed = json.dumps(build.application.expose)
-    return store.digest(
-        LAYOUT_VERSION, build.lock.digest, interpreter, supplied_sha256, exposed, *added
-    )
+    return digest(LAYOUT_VERSION, build.lock.digest, interpreter, supplied_sha256, exposed, *added)
 
 
 def added_files(build: Build) -> dict[str, bytes]:
@@ -67,24 +64,3 @@ def _has_cxx_from_conda(build: Build) -> bool:
     return any(item.name == "libstdcxx" for item in build.lock.conda) or any(
         item.name == "icu" for item in shared
     )
-
-
-def store_prefix(build: Build, folder: Path, supplied_sha256: str = "") -> Path:
-    return folder / f"{build.package}-{build.label}-{content_digest(build, supplied_sha256)}"
-
-
-def ensure_installed(
-    build: Build, folder: Path, supplied: Path | None = None, supplied_sha256: str = ""
-) -> Path:
-    """Install the build and its interpreter in a store folder, unless they are there."""
-    interpreter = ensure_installed(build.interpreter, folder) if build.interpreter else None
-    prefix = store_prefix(build, folder, supplied_sha256)
-    with store.turn_at(prefix):
-        if not store.is_complete(prefix):
-            from stackyard.locked.install import install_build
-
-            with store.filling(prefix, uses=[interpreter] if interpreter else []):
-                install_build(
-                    build, prefix, interpreter, [supplied] if supplied else [], folder / POOL
-                )
-    return prefix

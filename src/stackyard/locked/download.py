@@ -21,12 +21,12 @@ from pypi_simple import (
 )
 from requests.adapters import HTTPAdapter, Retry
 
-from stackyard import progress
-from stackyard.errors import WorkFailed
+from stackyard.base import progress
+from stackyard.base.errors import WorkFailed
+from stackyard.base.hashing import file_sha256, is_intact
+from stackyard.base.paths import cache_folder, in_mirror, mirror_folder
+from stackyard.config.lockfile import Lock, LockedFile
 from stackyard.locked import client_settings
-from stackyard.locked.lockfile import Lock, LockedFile
-from stackyard.paths import cache_folder, in_mirror, mirror_folder
-from stackyard.store import file_sha256, is_intact
 
 TIMEOUT_SECONDS = (15, 180)
 PARALLEL_DOWNLOADS = 6

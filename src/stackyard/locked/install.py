@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from stackyard import progress
-from stackyard.application import Build
+from stackyard.base import progress
+from stackyard.config.application import Build
+from stackyard.config.lockfile import Lock
 from stackyard.locked.conda import install_conda
 from stackyard.locked.contents import added_files
 from stackyard.locked.download import download_lock
-from stackyard.locked.lockfile import Lock
 from stackyard.locked.python_home import (
     ENVIRONMENT,
     PythonHome,
@@ -17,7 +17,7 @@ from stackyard.locked.python_home import (
     share_pip,
 )
 from stackyard.locked.wheels import install_wheels
-from stackyard.sharing import share_identical_files
+from stackyard.root.sharing import share_identical_files
 
 
 def install_build(

@@ -10,7 +10,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackyard.errors import WorkFailed, last_lines
+from stackyard.base.errors import WorkFailed, last_lines
+from stackyard.base.parallel import usable_cores
 
 ENVIRONMENT = "conda"
 # Read by pip 23 and newer.
@@ -62,10 +63,6 @@ class PythonHome:
         # Packages ship files for other Python releases, which fail to compile and do no harm.
         unused = ["-x", "site-packages/.*/tests/"]
         self.run("-m", "compileall", "-q", *parallel, *unused, folder, check=False)
-
-
-def usable_cores() -> int:
-    return min(len(os.sched_getaffinity(0)), 16)
 
 
 def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:

@@ -5,16 +5,15 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from stackyard import progress
-from stackyard.application import Build, builds_of, locked_packages, matching_builds
-from stackyard.errors import BadInput
+from stackyard.base import progress
+from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.paths import cache_folder
+from stackyard.config.application import Build, builds_of, locked_packages, matching_builds
+from stackyard.config.lockfile import Lock, lock_path, write_lock
 from stackyard.locked import resolve
-from stackyard.locked.contents import ensure_installed
-from stackyard.locked.lockfile import Lock, lock_path, write_lock
+from stackyard.locked.in_store import ensure_installed
 from stackyard.locked.python_home import PythonHome
-from stackyard.paths import cache_folder
-from stackyard.spec import Spec
-from stackyard.yaml_input import did_you_mean
+from stackyard.model.spec import Spec
 
 # CentOS 7's. A build that needs more says so in app.yaml, and its guard then enforces it.
 BASELINE_GLIBC = "2.17"

@@ -14,12 +14,12 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from stackyard.errors import WorkFailed, last_lines
+from stackyard.base.errors import WorkFailed, last_lines
+from stackyard.base.paths import cache_folder
+from stackyard.config.lockfile import PLATFORMS, Lock, LockedFile
 from stackyard.locked import client_settings
 from stackyard.locked.download import index_files
-from stackyard.locked.lockfile import PLATFORMS, Lock, LockedFile
 from stackyard.locked.python_home import PythonHome
-from stackyard.paths import cache_folder
 
 # uv resolves for no older Python, and a newer pip misjudges their markers.
 OLDEST_PYTHON_FOR_UV = Version("3.6")

@@ -14,7 +14,7 @@ from installer.exceptions import InstallerError
 from installer.sources import WheelFile
 from packaging.version import Version
 
-from stackyard.errors import WorkFailed
+from stackyard.base.errors import WorkFailed
 from stackyard.locked.python_home import PythonHome
 
 # Bytecode that was packed by mistake is skipped, and we compile our own.

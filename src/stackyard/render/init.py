@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from stackyard.manifest import Manifest
-from stackyard.render import render
-from stackyard.root import LMOD_CACHE, LUA_TREE, TCL_TREE
+from stackyard.base.templates import render
+from stackyard.model.manifest import Manifest
+from stackyard.root.layout import LMOD_CACHE, LUA_TREE, TCL_TREE
 
 # Those that read the cache as we write it. Lmod promises nothing about its format.
 LMOD_RELEASES = ("8.6.*", "8.7", "8.7.?", "8.7.[12]?")
@@ -21,4 +21,4 @@ def render_init(trees: Path, manifest: Manifest) -> dict[str, str]:
         "existing_trees": manifest.existing_trees,
         "tool_init": Path(manifest.module_tool, "init"),
     }
-    return {name: render(name, **values) for name in ("init.sh", "init.csh")}
+    return {name: render(f"render/{name}", **values) for name in ("init.sh", "init.csh")}

@@ -3,19 +3,19 @@
 import json
 from functools import cache
 
-from stackyard import store
-from stackyard.cluster import Cluster
-from stackyard.guard import guard_for
-from stackyard.hardware import Needs
-from stackyard.module import Launchers, Module
-from stackyard.paths import PACKAGE
-from stackyard.render import render
+from stackyard.base.hashing import digest
+from stackyard.base.paths import PACKAGE
+from stackyard.base.templates import render
+from stackyard.model.cluster import Cluster
+from stackyard.model.guard import guard_for
+from stackyard.model.hardware import Needs
+from stackyard.model.module import Launchers, Module
 
 
 def render_guard(module: Module, cluster: Cluster) -> str:
     watches_login = module.compute and cluster.on_login_node != "allow"
     return render(
-        "guard.sh",
+        "render/guard.sh",
         name=module.name,
         guard=guard_for(module.needs, cluster),
         login_nodes=cluster.login_nodes if watches_login else (),
@@ -26,11 +26,11 @@ def render_guard(module: Module, cluster: Cluster) -> str:
 def render_bare_guard(name: str, needs: Needs) -> str:
     """For use without a module. Accelerators are left to the application's own fallback."""
     guard = guard_for(needs.model_copy(update={"gpu": None, "card": None}), Cluster())
-    return render("guard.sh", name=name, guard=guard, login_nodes=())
+    return render("render/guard.sh", name=name, guard=guard, login_nodes=())
 
 
 def render_launcher(module: Module, program: str) -> str:
-    return render("launcher.sh", module=module, program=program)
+    return render("render/launcher.sh", module=module, program=program)
 
 
 def launcher_digest(module: Module, launchers: Launchers, cluster: Cluster) -> str:
@@ -38,11 +38,12 @@ def launcher_digest(module: Module, launchers: Launchers, cluster: Cluster) -> s
     site = cluster.model_dump_json(include={"login_nodes", "on_login_node", "nodes"})
     own = module.model_dump_json(include={"name", "prefix", "needs", "compute"})
     private = json.dumps(module.environment.private)
-    return store.digest(_guard_code(), site, own, private, " ".join(launchers.wrapped))
+    return digest(_guard_code(), site, own, private, " ".join(launchers.wrapped))
 
 
 @cache
 def _guard_code() -> str:
-    sources = ["guard.py", "gpus.py", "hardware.py", "launchers.py", "render/launchers.py"]
+    sources = ["model/guard.py", "model/gpus.py", "model/hardware.py"]
+    sources += ["render/launcher_folders.py", "render/launchers.py"]
     sources += ["render/templates/guard.sh.j2", "render/templates/launcher.sh.j2"]
-    return store.digest(*((PACKAGE / name).read_bytes() for name in sources))
+    return digest(*((PACKAGE / name).read_bytes() for name in sources))

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from stackyard import store
-from stackyard.cluster import Cluster
-from stackyard.guard import guard_for
-from stackyard.manifest import Manifest
-from stackyard.module import Module
-from stackyard.names import Names, folder_of, parents_of
-from stackyard.pages.content import page_stem
-from stackyard.permissions import group_id
-from stackyard.render import render
+from stackyard.base.hashing import digest
+from stackyard.base.templates import render
+from stackyard.model.cluster import Cluster
+from stackyard.model.guard import guard_for
+from stackyard.model.manifest import Manifest
+from stackyard.model.module import Module
+from stackyard.model.names import Names, folder_of, parents_of
+from stackyard.model.permissions import group_id
+from stackyard.render.page_content import page_stem
 from stackyard.render.spider_cache import render_spider_cache
-from stackyard.root import DOCS, LUA_TREE, TCL_TREE, File, Root
-from stackyard.usage import MONTH_SECONDS
+from stackyard.root.layout import DOCS, LUA_TREE, TCL_TREE, File, Root
+from stackyard.root.usage import MONTH_SECONDS
 
 
 def modulefile_paths(name: str) -> tuple[str, str]:
@@ -26,7 +26,7 @@ def modulefile_paths(name: str) -> tuple[str, str]:
 
 def undo_variable(name: str) -> str:
     """Holds what a load did. Unloading reads it, because the file may have changed since."""
-    return f"__STACKYARD_UNDO_{store.digest(name)}"
+    return f"__STACKYARD_UNDO_{digest(name)}"
 
 
 def render_trees(manifest: Manifest, root: Path) -> Iterator[File]:
@@ -57,20 +57,20 @@ def _modulefiles(name: str, manifest: Manifest, root: Path) -> Iterator[File]:
     values = _values(name, manifest.names.builds.get(name, []), manifest.cluster, root)
     values["refusal"] = manifest.unavailable.get(name)
     for language, path in zip(("lua", "tcl"), modulefile_paths(name), strict=True):
-        yield path, render(f"modulefile.{language}", **values)
+        yield path, render(f"render/modulefile.{language}", **values)
 
 
 def _modulerc(folder: str, default: str | None, hidden: Sequence[str]) -> dict[str, str]:
     values = {"default": default, "hidden": hidden}
     return {
-        f"{LUA_TREE}/{folder}.modulerc.lua": render("modulerc.lua", **values),
-        f"{TCL_TREE}/{folder}.modulerc": render("modulerc.tcl", **values),
+        f"{LUA_TREE}/{folder}.modulerc.lua": render("render/modulerc.lua", **values),
+        f"{TCL_TREE}/{folder}.modulerc": render("render/modulerc.tcl", **values),
     }
 
 
 def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -> dict[str, object]:
     slots = sorted({slot for build in builds for slot in build.slots})
-    slot_variables = [f"__STACKYARD_SLOT_{store.digest(slot)}" for slot in slots]
+    slot_variables = [f"__STACKYARD_SLOT_{digest(slot)}" for slot in slots]
     guards = [guard_for(build.needs, cluster) for build in builds]
     choices = [
         {
@@ -85,7 +85,7 @@ def _values(name: str, builds: Sequence[Module], cluster: Cluster, root: Path) -
     help_text = ""
     if builds:
         page = root / DOCS / f"{page_stem(builds[0].application)}.html"
-        help_text = render("help.txt", name=name, builds=choices, page=page).strip()
+        help_text = render("render/help.txt", name=name, builds=choices, page=page).strip()
     return {
         "name": name,
         "builds": choices,

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from stackyard.manifest import Manifest
-from stackyard.pages.content import pages_of
-from stackyard.render import render
-from stackyard.root import DOCS, File
+from stackyard.base.templates import render
+from stackyard.model.manifest import Manifest
+from stackyard.render.page_content import pages_of
+from stackyard.root.layout import DOCS, File
 
 
 def render_pages(manifest: Manifest, root: Path) -> Iterator[File]:
     site = {"site": manifest.cluster.name, "init": root / "init.sh"}
     listed = []
     for page in pages_of(manifest, root):
-        yield f"{DOCS}/{page.stem}.html", render("pages/page.html", page=page, **site)
-        yield f"{DOCS}/markdown/{page.stem}.md", render("pages/page.md", page=page, **site)
+        yield f"{DOCS}/{page.stem}.html", render("render/pages/page.html", page=page, **site)
+        yield f"{DOCS}/markdown/{page.stem}.md", render("render/pages/page.md", page=page, **site)
         listed.append(replace(page, sections=()))
-    yield f"{DOCS}/index.html", render("pages/index.html", pages=listed, **site)
-    yield f"{DOCS}/markdown/index.md", render("pages/index.md", pages=listed, **site)
+    yield f"{DOCS}/index.html", render("render/pages/index.html", pages=listed, **site)
+    yield f"{DOCS}/markdown/index.md", render("render/pages/index.md", pages=listed, **site)
     for name in ("style.css", "site.js"):
-        yield f"{DOCS}/{name}", render(f"pages/{name}")
+        yield f"{DOCS}/{name}", render(f"render/pages/{name}")

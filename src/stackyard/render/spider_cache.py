@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from stackyard.names import Names
-from stackyard.render import render
-from stackyard.root import LMOD_CACHE, LUA_TREE, File
+from stackyard.base.templates import render
+from stackyard.model.names import Names
+from stackyard.root.layout import LMOD_CACHE, LUA_TREE, File
 
 
 def render_spider_cache(
@@ -20,5 +20,5 @@ def render_spider_cache(
         return folder, version, marked.get(folder) == name, build.summary, build.help
 
     rows = map(row, sorted([*names.builds, *unavailable]))
-    yield f"{LMOD_CACHE}/lmodrc.lua", render("lmodrc.lua")
-    yield f"{LMOD_CACHE}/spiderT.lua", render("spiderT.lua", tree=LUA_TREE, rows=rows)
+    yield f"{LMOD_CACHE}/lmodrc.lua", render("render/lmodrc.lua")
+    yield f"{LMOD_CACHE}/spiderT.lua", render("render/spiderT.lua", tree=LUA_TREE, rows=rows)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackyard.cluster import Cluster
-from stackyard.errors import WorkFailed
-from stackyard.hardware import Needs
+from stackyard.base.errors import WorkFailed
+from stackyard.base.quoting import sh
 from stackyard.jobs.runner import Task, run_tasks
 from stackyard.jobs.schedulers import Job
 from stackyard.jobs.script import place
-from stackyard.render.quoting import sh
+from stackyard.model.cluster import Cluster
+from stackyard.model.hardware import Needs
 
 
 @dataclass(frozen=True)

@@ -4,20 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stackyard.application import builds_of, locked_packages, select_build
-from stackyard.errors import BadInput
-from stackyard.manifest import Install
-from stackyard.parallel import run_all
-from stackyard.root import Root
+from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.parallel import run_all
+from stackyard.config.application import builds_of, locked_packages, select_build
+from stackyard.config.site import Entry, SiteFile
+from stackyard.model.manifest import Install
+from stackyard.model.spec import Spec
+from stackyard.root.layout import Root
 from stackyard.routes.build_node import BuildNode
 from stackyard.routes.item import Item
 from stackyard.routes.locked import locked_item, providers_of
 from stackyard.routes.prefix import prefix_install
 from stackyard.routes.spack import SpackEnvironment, request_key
 from stackyard.routes.spack_environment import environment_items
-from stackyard.site import Entry, SiteFile
-from stackyard.spec import Spec
-from stackyard.yaml_input import did_you_mean
 
 PARALLEL_INSTALLS = 4
 

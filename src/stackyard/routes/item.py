@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from stackyard.manifest import Install
-from stackyard.site import Entry
+from stackyard.config.site import Entry
+from stackyard.model.manifest import Install
 
 
 @dataclass(eq=False)

@@ -3,17 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-from stackyard.application import Build
-from stackyard.errors import BadInput
-from stackyard.fields import expand, version_order
-from stackyard.locked.contents import ensure_installed, store_prefix
-from stackyard.manifest import Install
-from stackyard.module import Environment
-from stackyard.paths import in_mirror, mirror_folder
+from stackyard.base.errors import BadInput
+from stackyard.base.hashing import file_sha256
+from stackyard.base.paths import in_mirror, mirror_folder
+from stackyard.config.application import Build
+from stackyard.config.site import Entry, SiteFile
+from stackyard.locked.in_store import ensure_installed, store_prefix
+from stackyard.model.fields import expand, version_order
+from stackyard.model.manifest import Install
+from stackyard.model.module import Environment
+from stackyard.model.spec import Spec
+from stackyard.root.store import is_complete
 from stackyard.routes.item import Item
-from stackyard.site import Entry, SiteFile
-from stackyard.spec import Spec
-from stackyard.store import file_sha256, is_complete
 
 
 def locked_item(build: Build, entry: Entry, where: str, site_file: SiteFile, store: Path) -> Item:

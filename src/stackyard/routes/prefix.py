@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from stackyard.manifest import Install
-from stackyard.module import Environment
+from stackyard.model.manifest import Install
+from stackyard.model.module import Environment
 
 # Already on every PATH. Moving them to the front would hide every other module's programs.
 SYSTEM_PREFIXES = (Path("/"), Path("/usr"))

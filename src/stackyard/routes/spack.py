@@ -13,14 +13,15 @@ from typing import Any
 
 import yaml
 
-from stackyard import progress, store
-from stackyard.application import INTERPRETER, find_application
-from stackyard.errors import BadInput, StackyardError, WorkFailed, last_lines
-from stackyard.fields import LEAKING_VARIABLES
-from stackyard.hardware import GpuNeeds, Needs, target_features
-from stackyard.manifest import Install
-from stackyard.module import Environment
-from stackyard.paths import COLLECTION, PACKAGE, RECIPES, mirror_folder
+from stackyard.base import progress
+from stackyard.base.errors import BadInput, StackyardError, WorkFailed, last_lines
+from stackyard.base.hashing import digest
+from stackyard.base.paths import COLLECTION, PACKAGE, RECIPES, mirror_folder
+from stackyard.config.application import INTERPRETER, find_application
+from stackyard.model.fields import LEAKING_VARIABLES
+from stackyard.model.hardware import GpuNeeds, Needs, target_features
+from stackyard.model.manifest import Install
+from stackyard.model.module import Environment
 from stackyard.routes.build_node import BuildNode
 
 _MILESTONE = re.compile(r"\[\+\]|==> (Installing|Extracting|\S+: Executing phase)")
@@ -36,13 +37,13 @@ def find_spack() -> str | None:
 @cache
 def _recipe_digest(package: str) -> str:
     files = [path for path in sorted((RECIPES / package).rglob("*")) if path.is_file()]
-    return store.digest(*(path.read_bytes() for path in files if path.suffix != ".pyc"))
+    return digest(*(path.read_bytes() for path in files if path.suffix != ".pyc"))
 
 
 def request_key(spec: str, package: str, scopes: Sequence[Path], target: str) -> str:
     """Spack is asked again only when the spec, our recipe or the site's own scopes change."""
     settings = [path.read_bytes() for scope in scopes for path in sorted(scope.glob("*.yaml"))]
-    return f"{spec} {store.digest(_recipe_digest(package), target, *settings)}"
+    return f"{spec} {digest(_recipe_digest(package), target, *settings)}"
 
 
 class SpackEnvironment:
@@ -103,7 +104,7 @@ class SpackEnvironment:
 
 def describe_roots(spack: str, environment: Path, only: Sequence[str] = ()) -> list[Install]:
     """`only` holds hashes, each after a slash."""
-    script = PACKAGE / "in_spack" / "describe_roots.py"
+    script = PACKAGE / "routes/in_spack/describe_roots.py"
     with tempfile.NamedTemporaryFile("w+") as exchange:
         json.dump(list(only), exchange)
         exchange.flush()

@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from stackyard.errors import BadInput
-from stackyard.manifest import Install
+from stackyard.base.errors import BadInput
+from stackyard.config.site import Entry
+from stackyard.model.manifest import Install
 from stackyard.routes.item import Item
 from stackyard.routes.spack import describe_roots
-from stackyard.site import Entry
 
 
 def environment_items(

@@ -3,18 +3,20 @@
 from functools import cache, partial
 from pathlib import Path
 
-from stackyard import __version__, store
-from stackyard.application import select_build
-from stackyard.locked.contents import ensure_installed, store_prefix
+from stackyard import __version__
+from stackyard.base.hashing import digest
+from stackyard.base.paths import PACKAGE, own_sources
+from stackyard.base.templates import render
+from stackyard.config.application import select_build
+from stackyard.config.site import Entry
+from stackyard.locked.in_store import ensure_installed, store_prefix
 from stackyard.locked.python_home import PythonHome
-from stackyard.manifest import Install
-from stackyard.module import Environment
-from stackyard.paths import PACKAGE, own_sources
-from stackyard.render import render
-from stackyard.root import write_files
+from stackyard.model.manifest import Install
+from stackyard.model.module import Environment
+from stackyard.model.spec import Spec
+from stackyard.root import store
+from stackyard.root.layout import write_files
 from stackyard.routes.item import Item
-from stackyard.site import Entry
-from stackyard.spec import Spec
 
 LIBRARIES = Spec("stackyard-libraries")
 ENTRY = Entry(
@@ -34,7 +36,7 @@ def _sources() -> dict[str, str]:
 
 def _prefix(folder: Path) -> Path:
     libraries = store_prefix(select_build(LIBRARIES), folder)
-    content = store.digest(libraries.name, *(part for item in _sources().items() for part in item))
+    content = digest(libraries.name, *(part for item in _sources().items() for part in item))
     return folder / f"stackyard-{__version__}-{content}"
 
 
@@ -59,7 +61,7 @@ def _ensure_installed(folder: Path) -> None:
         return
     with store.filling(prefix, uses=[home.prefix]):
         script = render(
-            "user-tool.sh",
+            "routes/user-tool.sh",
             python=home.executable,
             library=prefix / "lib",
             site_packages=home.site_packages,

@@ -1,0 +1,40 @@
+"""Where the recipes, the sample sites, the downloads and the default root are."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+# An installed copy carries the Spack repository inside it; a checkout is that repository.
+COLLECTION = PACKAGE / "collection" if (PACKAGE / "collection").is_dir() else PACKAGE.parents[1]
+RECIPES = COLLECTION / "packages"
+SITES = COLLECTION / "sites"
+MIRROR_VARIABLE = "STACKYARD_MIRROR"
+# In a mirror: the wheels of requirements.txt.
+TOOL_WHEELS = "stackyard-wheels"
+
+
+def own_sources() -> list[Path]:
+    """The tool's code and templates."""
+    found = [path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".j2")]
+    return [path for path in found if path.relative_to(PACKAGE).parts[0] != "collection"]
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("STACKYARD_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stackyard"
+
+
+def mirror_folder() -> Path | None:
+    """In a variable, so that it also reaches the recipes that Spack runs."""
+    chosen = os.environ.get(MIRROR_VARIABLE)
+    return Path(chosen).absolute() if chosen else None
+
+
+def in_mirror(mirror: Path, filename: str, sha256: str) -> Path:
+    return mirror / "files-v1" / sha256 / Path(filename).name
+
+
+def default_root() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "stackyard"

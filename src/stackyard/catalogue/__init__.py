@@ -1,0 +1,1 @@
+"""Turns installs into a site's modules."""

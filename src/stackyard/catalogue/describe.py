@@ -1,0 +1,180 @@
+"""Describes one install as a module."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from stackyard.base.errors import BadInput
+from stackyard.base.hashing import digest
+from stackyard.base.paths import RECIPES
+from stackyard.config.application import Application, builds_of, find_application
+from stackyard.config.site import Entry, Naming
+from stackyard.model.cluster import Cluster
+from stackyard.model.fields import expand, one_line
+from stackyard.model.manifest import Install
+from stackyard.model.module import Check, Environment, Example, Launchers, Module, SearchPaths
+from stackyard.model.names import folder_of, short_name_of
+from stackyard.model.spec import Spec
+from stackyard.render.launchers import launcher_digest
+from stackyard.root.fingerprint import fingerprint
+from stackyard.root.layout import Root
+
+SITE_CHECK = "site check"
+_GENERIC = Application(format=1, summary="", module="apps/{compiler}/{package}/{version}")
+
+
+def application_of(install: Install) -> Application:
+    return (install.route != "prefix" and find_application(install.package)) or _GENERIC
+
+
+def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
+    """What the install and its own entry say. `loads` are still as the entry spells them."""
+    application = application_of(install)
+    builds = builds_of(install.package) if application is not _GENERIC else []
+    build = next((build for build in builds if build.spec.admits(install.spec)), None)
+    values = {key: value for key, value in install.variants.items() if isinstance(value, str)}
+    values |= {
+        "package": install.package,
+        "version": install.version,
+        "prefix": install.prefix,
+        "compiler": install.compiler or "binapps",
+        "label": build.label if build else install.version,
+        "hash": install.hash[:7],
+    }
+    name = entry.name or _filled(application.module, values)
+    # A prefix's name is all that we know of its version.
+    version = name.rpartition("/")[2] if application is _GENERIC else install.version
+    short_name = short_name_of(name, version)
+    slot = "/".join(short_name.split("/")[:2]) if short_name else folder_of(name)
+    if naming and not entry.name:
+        category, *_, package, label = name.split("/")
+        values |= {"category": category, "package": package, "label": label}
+        name = _filled(naming.full, values)
+        short_name = _filled(naming.short, values) if naming.short else None
+        slot = folder_of(short_name or name)
+    components = (*install.components, *(build.components if build else ()))
+    if entry.wheel:
+        components += (("pypi", install.package, install.version, entry.wheel.sha256),)
+    needs = (build.needs if build else application.needs).together_with(install.needs)
+    checks = _checks(application, entry, install)
+    return Module(
+        name=name,
+        version=version,
+        route=install.route,
+        prefix=install.prefix,
+        summary=entry.summary or application.summary or install.summary,
+        help=entry.help or application.help,
+        homepage=entry.homepage or application.homepage or install.homepage,
+        overview=application.overview,
+        restrictions=entry.restrictions,
+        example=_example(application, install.package, checks),
+        components=components,
+        deprecated=str(entry.deprecated),
+        retires=entry.deprecated.date,
+        group=entry.group,
+        external=install.external,
+        optional_libraries=(*application.optional_libraries, *entry.optional_libraries),
+        default=entry.default,
+        short_name=short_name,
+        environment=install.environment.overlaid_with(_own_environment(entry, install)),
+        loads=entry.loads,
+        # Only one `python` can be first on PATH.
+        slots=(slot, "python") if install.interpreter else (slot,),
+        python=install.interpreter.version if install.interpreter else "",
+        needs=needs.together_with(entry.needs),
+        compute=application.compute,
+        checks=checks,
+    )
+
+
+def _filled(pattern: str, values: Mapping[str, str]) -> str:
+    return re.sub(r"[^\w./+-]", "_", expand(pattern, **values))
+
+
+def _own_environment(entry: Entry, install: Install) -> Environment:
+    def text(value: str) -> str:
+        return expand(value, prefix=install.prefix, version=install.version)
+
+    def paths(table: Mapping[str, tuple[str, ...]]) -> SearchPaths:
+        return {
+            name: tuple(os.path.normpath(os.path.join(install.prefix, text(p))) for p in folders)
+            for name, folders in table.items()
+            if folders
+        }
+
+    return Environment(
+        variables={name: text(value) for name, value in entry.env.items()},
+        prepend=paths(entry.paths),
+        private=paths(entry.private_paths | {"LD_PRELOAD": entry.preload}),
+    )
+
+
+def _example(application: Application, package: str, checks: Sequence[Check]) -> Example | None:
+    """An example is a check, so that the page can show what it really printed."""
+    commands = {check.name: check.run for check in checks}
+    if application.example in commands:
+        source = RECIPES / package / "share" / "example.py"
+        text = source.read_text() if source.is_file() else ""
+        return Example(command=commands[application.example], source=text)
+    return Example(command=commands[SITE_CHECK]) if SITE_CHECK in commands else None
+
+
+def _checks(application: Application, entry: Entry, install: Install) -> tuple[Check, ...]:
+    def text(value: str) -> str:
+        return expand(value, prefix=install.prefix, version=install.version)
+
+    checks = [
+        c
+        for c in application.checks
+        if Spec.parse(f"{install.package} {c.when}").admits(install.spec)
+    ]
+    if entry.check:
+        checks.append(Check(name=SITE_CHECK, run=entry.check, expect=entry.expect))
+    return tuple(
+        check.model_copy(update={"run": text(check.run), "expect": tuple(map(text, check.expect))})
+        for check in checks
+    )
+
+
+def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Module:
+    """Adds the launchers and the fingerprint. The needs and private paths must be final."""
+    environment = module.environment
+    if "MANPATH" in environment.prepend:
+        # Without an empty entry, man stops searching the system's pages.
+        environment = environment.overlaid_with(Environment(append={"MANPATH": ("",)}))
+    launchers = None
+    if module.needs or module.compute or environment.private:
+        launchers = _launchers(module, install)
+        folder = root.store / f"launch-{launcher_digest(module, launchers, cluster)}"
+        launchers = launchers.model_copy(update={"folder": str(folder)})
+        start = {f"__STACKYARD_START_{digest(module.application)}": launchers.folder}
+        environment = environment.overlaid_with(
+            Environment(
+                variables=start if launchers.guard_on_import else {},
+                prepend={"PATH": (f"{folder}/bin",)} if launchers.wrapped else {},
+            )
+        )
+    for name, value in environment.variables.items():
+        try:
+            one_line(value)
+        except ValueError as error:
+            raise BadInput(f"{module.name} would set {name}: {error}") from None
+    added = {"environment": environment, "launchers": launchers, "fingerprint": fingerprint(module)}
+    return module.model_copy(update=added)
+
+
+def _launchers(module: Module, install: Install) -> Launchers:
+    application, private = application_of(install), module.environment.private
+    if application.imports:
+        return Launchers(folder="", guard_on_import=True)
+    search_path = module.environment.prepend.get("PATH", ())
+    wrapped = [folder for folder in search_path if f"{folder}/".startswith(f"{module.prefix}/")]
+    if application.guarded_programs:
+        wrapped = [f"{module.prefix}/bin/{name}" for name in application.guarded_programs]
+    elif install.route == "prefix":
+        # A vendor's folder can gain programs, and the launchers' name has to follow.
+        wrapped = [str(path) for folder in wrapped for path in sorted(Path(folder).glob("*"))]
+    elif "PYTHONPATH" in private and install.python:
+        wrapped += [f"{install.python}/bin/python", f"{install.python}/bin/python3"]
+    return Launchers(folder="", wrapped=tuple(wrapped))

@@ -1,0 +1,210 @@
+"""Joins the described entries into a site's modules: what loads what, and what has to wait."""
+
+import graphlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stackyard.base.errors import BadInput
+from stackyard.catalogue.describe import application_of, describe, finish
+from stackyard.config.site import Entry, Naming, SiteFile
+from stackyard.model.cluster import Cluster
+from stackyard.model.manifest import Install
+from stackyard.model.module import Environment, Module, SearchPaths
+from stackyard.model.names import Names, folder_of, parents_of
+from stackyard.model.permissions import group_id
+from stackyard.root.layout import Root
+from stackyard.routes.item import Item
+
+
+@dataclass
+class Catalogue:
+    modules: dict[str, Module] = field(default_factory=dict)
+    # Those that wait too, each as its own entry describes it.
+    described: dict[str, Module] = field(default_factory=dict)
+    waiting_for: dict[str, str] = field(default_factory=dict)
+    items: dict[str, Item] = field(default_factory=dict)
+    loads: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def build_catalogue(items: Sequence[Item], site_file: SiteFile, root: Root) -> Catalogue:
+    catalogue, cluster = Catalogue(), site_file.cluster
+    described = catalogue.described = _describe_all(items, catalogue.items, site_file.site.naming)
+    refuse_clashes(described, {name: item.where for name, item in catalogue.items.items()})
+    catalogue.loads = _loads(described, catalogue.items, site_file)
+    try:
+        order = list(graphlib.TopologicalSorter(catalogue.loads).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        where = catalogue.items[cycle[0]].where
+        raise BadInput(f"{where}: modules load each other: {' -> '.join(cycle)}") from None
+    for name in order:
+        item, loads = catalogue.items[name], catalogue.loads[name]
+        _refuse_wrong_card(described[name], item.where, cluster)
+        causes = [item.waiting_for, *(catalogue.waiting_for.get(other) for other in loads)]
+        if any(causes):
+            catalogue.waiting_for[name] = " and ".join(dict.fromkeys(filter(None, causes)))
+            continue
+        module = _joined(described[name], item, [catalogue.modules[other] for other in loads])
+        catalogue.modules[name] = finish(module, item.install, cluster, root)
+    return catalogue
+
+
+def _describe_all(
+    items: Sequence[Item], by_name: dict[str, Item], naming: Naming | None
+) -> dict[str, Module]:
+    described: dict[str, Module] = {}
+    problems = []
+    for item in items:
+        module = describe(item.install, item.entry, naming)
+        if first := by_name.get(module.name):
+            problems.append(
+                f"{item.where}: {module.name} is also the name of the entry at {first.where}; "
+                f"give one of them another `name`\n    first:  {_origin(first, item)}\n"
+                f"    second: {_origin(item, first)}"
+            )
+        described[module.name], by_name[module.name] = module, item
+    if problems:
+        raise BadInput("\n".join(problems))
+
+    published = {module.prefix for module in described.values()}
+    # Where both routes bring a release, one module serves both: the one that installs by itself.
+    for item in sorted(items, key=lambda item: not item.install_interpreter):
+        interpreter = item.install.interpreter
+        if interpreter and interpreter.prefix not in published:
+            entry = Entry(spec=interpreter.package)
+            module = describe(interpreter, entry, naming).model_copy(update={"short_name": None})
+            if module.name not in described:
+                described[module.name] = module
+                by_name[module.name] = Item(
+                    entry,
+                    item.where,
+                    interpreter,
+                    run_installer=item.install_interpreter,
+                    automatic=True,
+                )
+    return described
+
+
+def _refuse_wrong_card(module: Module, where: str, cluster: Cluster) -> None:
+    if not (wanted := module.needs.card):
+        return
+    cards = [n.card for n in cluster.nodes.values() if n.card and n.card.kind == wanted.kind]
+    if cards and not any(map(wanted.accepts, cards)):
+        models = ", ".join(dict.fromkeys(card.model for card in cards))
+        raise BadInput(
+            f"{where}: {module.name} needs {wanted}, and this site has {models}. {wanted.otherwise}"
+        )
+
+
+def _origin(item: Item, other: Item) -> str:
+    """With what tells it from the other."""
+    if item.entry.prefix:
+        return f"prefix {item.install.prefix}"
+
+    def facts(install: Install) -> dict[str, str | bool]:
+        dependencies = {f"^{name}": version for _, name, version, _ in install.components}
+        return {
+            **install.variants,
+            "compiler": install.compiler,
+            **dependencies,
+            "hash": install.hash[:7],
+        }
+
+    theirs = facts(other.install)
+    own = [
+        f"{key}={value}" for key, value in facts(item.install).items() if theirs.get(key) != value
+    ]
+    head = item.entry.spec or f"{item.install.package}@{item.install.version}"
+    return f"{head} ({', '.join(own)})" if own else head
+
+
+def refuse_clashes(modules: Mapping[str, Module], places: Mapping[str, str]) -> None:
+    problems = []
+    defaults: dict[str, list[str]] = defaultdict(list)
+    for name, module in modules.items():
+        where = f"{places[name]}: " if name in places else ""
+        for parent in filter(modules.__contains__, parents_of(name)):
+            problems.append(f"{where}{name} would lie inside the module {parent}; rename one")
+        if module.default:
+            if others := defaults[folder_of(name)]:
+                problems.append(f"{where}{others[0]} is the default already; mark only one")
+            others.append(name)
+    if problems:
+        raise BadInput("\n".join(problems))
+
+
+def _loads(
+    described: dict[str, Module], items: Mapping[str, Item], site_file: SiteFile
+) -> dict[str, tuple[str, ...]]:
+    """Only this site's own. Those from existing trees are noted in `described`."""
+    names, trees = Names(dict(described)), site_file.existing_trees
+    by_prefix = {
+        m.prefix: name for name, m in described.items() if m.route != "prefix" and not m.external
+    }
+    loads, problems = {}, []
+    for name, item in items.items():
+        install = item.install
+        found = [by_prefix[p] for p in install.dependency_prefixes if p in by_prefix]
+        if install.interpreter:
+            entry = Entry(spec=install.interpreter.package)
+            automatic = describe(install.interpreter, entry, site_file.site.naming)
+            found.append(by_prefix.get(install.interpreter.prefix, automatic.name))
+        found += [provider.name for provider in item.providers if provider.name]
+        if application_of(install).submits_jobs:
+            found += [other for other, its in items.items() if its.is_user_tool]
+        existing = [n for n in described[name].loads if n not in names and is_in_trees(n, trees)]
+        if existing:
+            described[name] = described[name].model_copy(update={"loads_existing": tuple(existing)})
+        try:
+            key = "loads"
+            found += [names.preferred(n).name for n in described[name].loads if n not in existing]
+            key, successor = "successor", item.entry.deprecated.successor
+            if successor and not is_in_trees(successor, trees):
+                names.resolve(successor)
+            key = "group"
+            if item.entry.group:
+                group_id(item.entry.group)
+        except BadInput as error:
+            problems.append(f"{item.where}: {key}: {error}")
+        loads[name] = tuple(dict.fromkeys(found))
+    if problems:
+        raise BadInput("\n".join(problems))
+    return loads
+
+
+def is_in_trees(name: str, trees: Iterable[str]) -> bool:
+    return any(os.path.exists(f"{tree}/{name}{end}") for tree in trees for end in ("", ".lua"))
+
+
+def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:
+    """Leaves out the folders that the loaded modules add, and takes on what they need."""
+    if not loaded:
+        return module.model_copy(update={"loads": ()})
+    theirs = tuple(f"{other.prefix}/" for other in loaded if other.route == "spack")
+
+    def own(table: SearchPaths) -> SearchPaths:
+        kept = {
+            name: tuple(folder for folder in folders if not f"{folder}/".startswith(theirs))
+            for name, folders in table.items()
+        }
+        return {name: folders for name, folders in kept.items() if folders}
+
+    providers = {provider.name for provider in item.providers}
+    libraries = tuple(
+        str(folder)
+        for other in loaded
+        if other.name in providers
+        for folder in (Path(other.prefix, "lib64"), Path(other.prefix, "lib"))
+        if folder.is_dir()
+    )
+    environment = module.environment.model_copy(update={"prepend": own(module.environment.prepend)})
+    if libraries:
+        environment = environment.overlaid_with(Environment(private={"LD_LIBRARY_PATH": libraries}))
+    needs = module.needs
+    for other in loaded:
+        needs = other.needs.together_with(needs)
+    loads = tuple(other.name for other in loaded)
+    return module.model_copy(update={"loads": loads, "environment": environment, "needs": needs})

@@ -1,0 +1,1 @@
+"""Proves that a module tree works, on this machine or in jobs."""

@@ -1,0 +1,207 @@
+"""The command line. Reports go to stdout, progress and errors to stderr.
+
+A command imports what only it needs, because the installer's libraries take long to load.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stackyard import __version__
+from stackyard.base.errors import BadInput, exit_on_failure
+from stackyard.base.paths import MIRROR_VARIABLE, SITES, default_root
+from stackyard.base.quoting import sh
+from stackyard.cli.upkeep_commands import gc, rollback, sbom, status, usage
+from stackyard.cli.user_commands import (
+    HELP_OPTIONS,
+    doctor,
+    jobscript,
+    json_option,
+    report,
+    root_option,
+)
+from stackyard.config.site import SiteFile
+from stackyard.model.spec import Spec
+from stackyard.operations import deploy as deploying
+from stackyard.operations.report import result_lines
+from stackyard.operations.verify import verify as verify_root
+from stackyard.root.layout import Root
+
+_only_option = click.option("--only", multiple=True, metavar="MODULE ...", help="Just these.")
+_cluster_option = click.option(
+    "--on-cluster", is_flag=True, help="Check in a job on each node type."
+)
+
+
+class _SiteCommand(click.Command):
+    """Reads `--only A B` as `--only A --only B`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelt_out: list[str] = []
+        for argument in args:
+            continues = spelt_out[-2:-1] == ["--only"] and not argument.startswith("-")
+            is_site = argument.endswith((".yaml", ".yml"))
+            spelt_out += ["--only", argument] if continues and not is_site else [argument]
+        return super().parse_args(ctx, spelt_out)
+
+
+def _site_options(command: Callable[..., None]) -> Callable[..., None]:
+    for decorate in (
+        json_option,
+        click.option("--refresh", is_flag=True, help="Let Spack solve unchanged entries again."),
+        click.option("--no-spack", is_flag=True, help="Do not use Spack, even if it is there."),
+        click.option("--checks/--no-checks", default=True, help="Check before publishing."),
+        click.option("--mirror", metavar="DIR", help="Take every download from this folder."),
+        _only_option,
+        _cluster_option,
+        root_option,
+        click.argument("site", required=False, type=click.Path(path_type=Path)),
+    ):
+        command = decorate(command)
+    return command
+
+
+def _site_file(site: Path | None) -> SiteFile:
+    path = site or SITES / "default.yaml"
+    # An installed copy has no sites/ folder at hand, so a sample is found by its file name.
+    if not path.exists() and path.parent in (Path(), Path("sites")):
+        path = SITES / path.name if (SITES / path.name).is_file() else path
+    return SiteFile.read(path)
+
+
+def _request(
+    site: Path | None,
+    root: str | None,
+    only: Sequence[str],
+    no_spack: bool,
+    mirror: str | None,
+    **flags: bool,
+) -> deploying.Request:
+    if mirror := mirror or os.environ.get(MIRROR_VARIABLE):
+        if not os.path.isdir(mirror):
+            raise BadInput(f"the mirror {mirror} is not a folder; make it with `stackyard mirror`")
+        os.environ[MIRROR_VARIABLE] = os.path.abspath(mirror)
+    site_file = _site_file(site)
+    declared = site_file.site.root and site_file.path_to(site_file.site.root)
+    chosen = Root.at(root or declared or default_root())
+    return deploying.Request(site_file, chosen, only, not no_spack, **flags)
+
+
+@click.group(
+    commands=[doctor, gc, jobscript, rollback, sbom, status, usage], context_settings=HELP_OPTIONS
+)
+@click.version_option(__version__)
+def commands() -> None:
+    """Install software for a cluster, and publish it as tested environment modules."""
+
+
+@commands.command(cls=_SiteCommand)
+@_site_options
+def deploy(as_json: bool, **options: Any) -> None:
+    """Install, check and publish the modules of SITE."""
+    request = _request(**options)
+    changes = deploying.deploy(request)
+    outcome = f"Published generation {changes.generation}" if changes.generation else "No change"
+    advice = f"{outcome}. To use it: . {sh(request.root.path / 'init.sh')}"
+    report(as_json, changes.model_dump(), [*changes.lines(), advice])
+
+
+@commands.command(cls=_SiteCommand)
+@_site_options
+def plan(as_json: bool, **options: Any) -> None:
+    """Show what a deploy of SITE would change. Writes nothing."""
+    changes = deploying.plan(_request(**options))
+    report(as_json, changes.model_dump(), changes.lines())
+
+
+@commands.command(cls=_SiteCommand)
+@root_option
+@_only_option
+@_cluster_option
+@json_option
+def verify(root: str | None, only: Sequence[str], on_cluster: bool, as_json: bool) -> None:
+    """Run the checks on what is live."""
+    results = verify_root(Root.given_or_in_use(root), only, on_cluster)
+    data = {name: [result.model_dump() for result in found] for name, found in results.items()}
+    lines = [line for name, found in results.items() for line in (name, *result_lines(found))]
+    report(as_json, {"modules": data}, lines)
+    sys.exit(int(any(result.outcome == "failed" for found in results.values() for result in found)))
+
+
+@commands.command()
+@click.argument("spec", nargs=-1, required=True)
+@click.option("--refresh", is_flag=True, help="Also rewrite the locks that exist.")
+@json_option
+def lock(spec: tuple[str, ...], refresh: bool, as_json: bool) -> None:
+    """Write an application's missing locks, or rewrite those of one version."""
+    from stackyard.locked.relock import relock
+    from stackyard.operations.toolchain import has_toolchain, relock_toolchain
+
+    try:
+        wanted = Spec.parse(" ".join(spec))
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    if has_toolchain(wanted.name):
+        paths = list(map(str, relock_toolchain(wanted.name, refresh)))
+    else:
+        paths = list(map(str, relock(wanted, refresh)))
+    report(as_json, {"written": paths}, paths or ["No lock is missing; --refresh rewrites all."])
+
+
+@commands.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("wanted", nargs=-1, metavar="[SITE | PACKAGE ...]")
+@click.option("--no-spack", is_flag=True, help="Do not use Spack, even if it is there.")
+@json_option
+def mirror(folder: Path, wanted: tuple[str, ...], no_spack: bool, as_json: bool) -> None:
+    """Collect all that SITE needs. Without a SITE: the sources that our recipes build."""
+    from stackyard.operations.mirror import fill_mirror, mirror_site
+
+    os.environ.pop(MIRROR_VARIABLE, None)
+    folder = folder.absolute()
+    sites = [_site_file(Path(name)) for name in wanted if name.endswith((".yaml", ".yml"))]
+    packages = [name for name in wanted if not name.endswith((".yaml", ".yml"))]
+    found = dict(fill_mirror(folder, packages)) if packages or not sites else {}
+    for site_file in sites:
+        found |= mirror_site(folder, site_file, not no_spack)
+    how = "stackyard deploy SITE --mirror" if sites else "spack mirror add stackyard"
+    lines = [*(f"collected {label}" for label in found), f"To use it: {how} {sh(folder)}"]
+    report(as_json, {"sources": {label: str(path) for label, path in found.items()}}, lines)
+
+
+@commands.command()
+def schema() -> None:
+    """Print the site file's JSON Schema, for editors."""
+    from stackyard.config.schema import site_schema
+
+    report(True, site_schema(), [])
+
+
+@commands.command()
+@click.argument("package")
+@root_option
+@json_option
+def toolchain(package: str, root: str | None, as_json: bool) -> None:
+    """Install prebuilt dependencies of PACKAGE, such as CUDA, for Spack to build with."""
+    from stackyard.operations.toolchain import install_toolchain
+
+    scope = install_toolchain(package, Root.at(root or default_root()))
+    advice = f"To use it: spack config add -f {sh(scope / 'packages.yaml')}"
+    report(as_json, {"scope": str(scope)}, [advice])
+
+
+def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # What we publish is UTF-8, whatever the administrator's locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # Like Ctrl-C, these must cancel our jobs and tidy up.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    with exit_on_failure():
+        commands(prog_name="stackyard")

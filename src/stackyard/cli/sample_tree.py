@@ -1,0 +1,33 @@
+"""Writes a site's Lua tree with nothing installed. The arguments are SITE, ROOT and FOLDER."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from stackyard.base.errors import BadInput, exit_on_failure
+from stackyard.catalogue.join import build_catalogue
+from stackyard.config.site import SiteFile
+from stackyard.model.manifest import Manifest
+from stackyard.render.modulefiles import render_trees
+from stackyard.root.layout import LUA_TREE, Root, write_files
+from stackyard.routes.choose import Router
+
+
+def main(site: str, root_path: str, folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()) and not (folder / ".modulerc.lua").exists():
+        raise BadInput(f"{folder} is not a tree of ours, and would be replaced; choose another")
+    site_file, root = SiteFile.read(Path(site)), Root.at(root_path)
+    items = Router(site_file, root, spack=None, solved={}).resolve()
+    # Show every module as it will be once its wheel or folder is there.
+    for item in items:
+        item.waiting_for = ""
+    modules = build_catalogue(items, site_file, root).modules
+    files = render_trees(Manifest(cluster=site_file.cluster, modules=modules), root.path)
+    shutil.rmtree(folder, ignore_errors=True)
+    lua = f"{LUA_TREE}/"
+    write_files(folder, {n.removeprefix(lua): t for n, t in files if n.startswith(lua)})
+
+
+if __name__ == "__main__":
+    with exit_on_failure():
+        main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))

@@ -1,0 +1,78 @@
+"""The commands that look after a deployed root."""
+
+import click
+
+from stackyard.base.errors import BadInput
+from stackyard.cli.user_commands import json_option, parsed_by, report, root_option
+from stackyard.model.units import parse_time
+from stackyard.operations import rollback as history
+from stackyard.operations.garbage import collect
+from stackyard.operations.sbom import bill_of_materials
+from stackyard.root.layout import Root
+from stackyard.root.usage import RECENT_DAYS, read_usage
+
+
+@click.command()
+@root_option
+@json_option
+def status(root: str | None, as_json: bool) -> None:
+    """List the generations, with who made them and when."""
+    found = history.status(Root.given_or_in_use(root))
+    report(as_json, found.model_dump(mode="json"), found.lines())
+
+
+@click.command()
+@click.argument("generation", type=click.IntRange(1), required=False)
+@root_option
+@json_option
+def rollback(generation: int | None, root: str | None, as_json: bool) -> None:
+    """Go back to GENERATION, or to the previous one."""
+    changes = history.rollback(Root.given_or_in_use(root), generation)
+    lines = [*changes.lines(), f"Published the earlier modules as generation {changes.generation}."]
+    report(as_json, changes.model_dump(), lines)
+
+
+@click.command()
+@root_option
+@click.option("--dry-run", is_flag=True, help="Only show what would be freed.")
+@click.option("--keep", type=click.IntRange(1), help="Keep this many generations.")
+@click.option(
+    "--grace",
+    callback=parsed_by(lambda text: 0 if text == "0" else parse_time(text)),
+    help="Keep what was live within this time, such as 14d.",
+)
+@json_option
+def gc(root: str | None, dry_run: bool, keep: int | None, grace: int | None, as_json: bool) -> None:
+    """Remove old generations, and the installs that only they used."""
+    garbage = collect(Root.given_or_in_use(root), keep, grace, dry_run)
+    report(as_json, garbage.model_dump(), garbage.lines())
+
+
+@click.command()
+@root_option
+@click.option("--days", type=click.IntRange(1, 36500), default=RECENT_DAYS, show_default=True)
+@json_option
+def usage(root: str | None, days: int, as_json: bool) -> None:
+    """Show how often each module was loaded."""
+    chosen = Root.given_or_in_use(root)
+    manifest = chosen.require_live()
+    if not chosen.usage_log.is_dir():
+        raise BadInput("this site keeps no log of loads; set `usage_log: true` and deploy")
+    published = manifest.modules.keys() | manifest.unavailable.keys()
+    used = {n: use for n, use in read_usage(chosen.usage_log, days).items() if n in published}
+    unused = [name for name in manifest.modules if name not in used]
+    data = {
+        "modules": {n: use.model_dump(mode="json") for n, use in used.items()},
+        "unused": unused,
+    }
+    lines = [f"{name}: {use}" for name, use in used.items()]
+    report(as_json, data, [*lines, *(f"{name}: no loads" for name in unused)])
+
+
+@click.command()
+@click.argument("modules", nargs=-1)
+@root_option
+@click.option("--json", "as_json", is_flag=True, hidden=True, expose_value=False)
+def sbom(modules: tuple[str, ...], root: str | None) -> None:
+    """Print a CycloneDX bill of materials for MODULES, or for the whole site."""
+    report(True, bill_of_materials(Root.given_or_in_use(root).require_live(), modules), [])

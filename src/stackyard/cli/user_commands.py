@@ -1,0 +1,115 @@
+"""The commands that any user can run. They need none of the installer's libraries."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stackyard.base.errors import BadInput, exit_on_failure
+from stackyard.base.quoting import bash_word
+from stackyard.jobs.schedulers import Job
+from stackyard.jobs.script import job_script
+from stackyard.model import units
+from stackyard.operations.doctor import diagnose
+from stackyard.root.layout import Root
+
+root_option = click.option("--root", metavar="DIR", envvar="STACKYARD_ROOT", help="The root.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
+
+
+def report(as_json: bool, data: Any, lines: Iterable[str]) -> None:
+    click.echo(json.dumps(data, indent=2, ensure_ascii=False) if as_json else "\n".join(lines))
+
+
+def parsed_by(parse: Callable[[str], Any]) -> Callable[[Any, Any, str | None], Any]:
+    def convert(_context: Any, _parameter: Any, text: str | None) -> Any:
+        try:
+            return None if text is None else parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return convert
+
+
+@click.command()
+@click.argument("module")
+@root_option
+@json_option
+def doctor(module: str, root: str | None, as_json: bool) -> None:
+    """Say why MODULE will or will not work in this shell on this node."""
+    diagnosis = diagnose(module, Root.given_or_in_use(root))
+    verdict = "will work here" if diagnosis.works else "will not work here"
+    build = f" (build {diagnosis.build})" if diagnosis.build not in (None, diagnosis.module) else ""
+    findings = [f"  {finding.level}: {finding.text}" for finding in diagnosis.findings]
+    data = diagnosis.model_dump() | {"works": diagnosis.works}
+    report(as_json, data, [f"{diagnosis.module}{build} {verdict}.", *findings])
+    sys.exit(0 if diagnosis.works else 1)
+
+
+@click.command()
+@click.argument("module")
+@click.argument("command", nargs=-1, required=True)
+@root_option
+@click.option("--cores", type=click.IntRange(1), default=1, help="Cores on each node.")
+@click.option("--gpus", type=click.IntRange(0), default=0, help="GPUs on each node.")
+@click.option("--cards", type=click.IntRange(0), default=0, help="Other accelerators on each node.")
+@click.option("--card", "card_model", metavar="MODEL", help="Ask for a node's cards of this model.")
+@click.option("--load", "also_load", multiple=True, metavar="MODULE", help="Load this one first.")
+@click.option("--nodes", type=click.IntRange(1), default=1, help="Number of nodes.")
+@click.option("--time", "seconds", callback=parsed_by(units.parse_time), help="Such as 2h.")
+@click.option(
+    "--memory", "megabytes", callback=parsed_by(units.parse_memory), help="On each node: 16G."
+)
+@click.option("--account", callback=parsed_by(units.parse_word), help="The account to charge.")
+@click.option("--name", callback=parsed_by(units.parse_word), help="The job's name.")
+@click.option("--node-type", help="Ask for this node type.")
+def jobscript(
+    module: str,
+    command: tuple[str, ...],
+    root: str | None,
+    name: str | None,
+    node_type: str | None,
+    also_load: tuple[str, ...],
+    card_model: str | None,
+    **resources: Any,
+) -> None:
+    """Print a job script that loads MODULE and runs COMMAND. Put -- before COMMAND."""
+    chosen = Root.given_or_in_use(root)
+    manifest = chosen.require_live()
+    for wanted in (module, *also_load):
+        if reason := manifest.why_unavailable(wanted):
+            raise BadInput(reason)
+    if not command[0]:
+        raise BadInput("the command is empty; give it after --")
+    names = manifest.names
+    if (build := names.preferred(module)).is_retired:
+        raise BadInput(f"{build.name} is retired. {build.deprecated}")
+    job = Job(name or Path(names.resolve(module)).parent.name, **resources)
+    text = " ".join(map(bash_word, command))
+    script = job_script(
+        module,
+        text,
+        job,
+        names,
+        manifest.cluster,
+        chosen.path,
+        node_type,
+        also_load=also_load,
+        card_model=card_model,
+    )
+    # Bytes, so that an argument which is not UTF-8 survives too.
+    sys.stdout.buffer.write(script.encode(errors="surrogateescape"))
+
+
+def main() -> None:
+    commands = click.Group(
+        commands=[doctor, jobscript],
+        help="Job scripts and advice for this site's modules.",
+        context_settings=HELP_OPTIONS,
+    )
+    with exit_on_failure():
+        commands(prog_name="stackyard")

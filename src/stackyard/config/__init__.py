@@ -1,0 +1,1 @@
+"""Reads what people write: site files, application folders and locks."""

@@ -1,0 +1,27 @@
+"""The site file's JSON Schema, for editors."""
+
+from typing import Any
+
+from stackyard.config.site import Site
+
+# Ours are read as text, and an editor's YAML reads 1.10 and no as other types.
+_SCALAR = ["string", "number", "boolean"]
+
+
+def site_schema() -> dict[str, Any]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {**dialect, **_as_people_write_it(Site.model_json_schema())}
+
+
+def _as_people_write_it(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_as_people_write_it(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _as_people_write_it(value) for key, value in node.items()}
+    node.pop("title", None)
+    if node.get("type") == "string" and "enum" not in node:
+        return node | {"type": _SCALAR}
+    if node.get("type") == "array" and "$ref" not in node["items"]:
+        return {"anyOf": [node, node["items"]]}
+    return node

@@ -1,0 +1,1 @@
+"""Plain data: modules, hardware and the manifest."""

@@ -1,0 +1,79 @@
+"""The machine that a site publishes for: the part of a site file that outlives a deploy."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, PositiveInt, ValidationInfo, field_validator
+
+from stackyard.base.record import Record
+from stackyard.model.fields import Line, OneOrMore
+from stackyard.model.hardware import NodeType
+from stackyard.model.permissions import Permissions
+from stackyard.model.units import Seconds, Word
+
+
+def _host_pattern(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.*?-]+", value):
+        raise ValueError(f"{value!r} is not a host name pattern; the wildcards are * and ?")
+    return value
+
+
+HostPattern = Annotated[str, AfterValidator(_host_pattern)]
+
+
+class JobSettings(Record):
+    # Grid Engine's parallel environments, and its resource for the memory of one slot.
+    parallel_environment: Word = "smp"
+    multi_node_environment: Word | None = None
+    memory_resource: Word = "h_vmem"
+    # {gpus} stands for the number. Empty where a node type's own request brings its GPU.
+    gpu_request: Line | None = None
+    account: Word | None = None
+    time: Seconds | None = None
+    max_time: Seconds | None = None
+    options: Annotated[tuple[Line, ...], OneOrMore] = ()
+    interactive: Line = ""
+    # The rest is about Stackyard's own jobs.
+    check_on_cluster: bool = False
+    check_time: Seconds = 3600
+    build_node_type: Line | None = None
+    build_time: Seconds = 12 * 3600
+    queue_limit: Seconds = 3600
+    on_queue_limit: Literal["fail", "skip"] = "fail"
+
+    def within_limit(self, seconds: int) -> int:
+        return min(seconds, self.max_time or seconds)
+
+
+class Keep(Record):
+    """What gc spares."""
+
+    generations: PositiveInt = 5
+    grace: Seconds = 14 * 86400
+
+
+class Cluster(Record):
+    name: Line = "Stackyard"
+    scheduler: Literal["sge", "slurm", "none"] = "none"
+    login_nodes: Annotated[tuple[HostPattern, ...], OneOrMore] = ()
+    on_login_node: Literal["allow", "warn", "refuse"] = "warn"
+    nodes: dict[Line, NodeType] = {}
+    jobs: JobSettings = JobSettings()
+    permissions: Permissions = Permissions()
+    keep: Keep = Keep()
+    usage_log: bool = False
+    # Left out, it is on for a large site.
+    cached_loads: bool | None = None
+
+    @field_validator("jobs")
+    @classmethod
+    def _can_be_submitted(cls, jobs: JobSettings, earlier: ValidationInfo) -> JobSettings:
+        if earlier.data.get("scheduler") == "none" and (
+            jobs.check_on_cluster or jobs.build_node_type
+        ):
+            raise ValueError("sending work to the cluster needs `scheduler: sge` or `slurm`")
+        if jobs.build_node_type and jobs.build_node_type not in earlier.data.get("nodes", {}):
+            raise ValueError(f"build_node_type: `nodes` has no '{jobs.build_node_type}'")
+        if jobs.time and jobs.time != jobs.within_limit(jobs.time):
+            raise ValueError("`time` is longer than `max_time`")
+        return jobs

@@ -1,0 +1,103 @@
+"""The record of one generation: everything that later commands know about a deploy."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal
+
+from stackyard.base.record import Record
+from stackyard.model.cluster import Cluster
+from stackyard.model.hardware import Needs
+from stackyard.model.module import Component, Environment, Module, Route
+from stackyard.model.names import Names, parents_of
+from stackyard.model.spec import Spec
+
+WHAT_THERE_IS = "Run `module avail` to see what there is."
+
+
+class Install(Record):
+    """Where a route puts an entry's software, and the environment that it asks for."""
+
+    route: Route
+    package: str
+    version: str
+    prefix: str
+    # False while Spack has solved it but not built it; its environment is unknown until then.
+    complete: bool = True
+    variants: dict[str, str | bool] = {}
+    compiler: str = ""
+    hash: str = ""
+    external: bool = False
+    components: tuple[Component, ...] = ()
+    summary: str = ""
+    homepage: str = ""
+    environment: Environment = Environment()
+    needs: Needs = Needs()
+    dependency_prefixes: tuple[str, ...] = ()
+    # The prefix of the Spack Python that its PYTHONPATH is meant for.
+    python: str = ""
+    interpreter: "Install | None" = None
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.package, self.version, variants=self.variants)
+
+
+class CheckResult(Record):
+    name: str
+    outcome: Literal["passed", "failed", "not checked here"]
+    output: str = ""
+    # Set where the check ran in a job.
+    node_type: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} on {self.node_type}" if self.node_type else self.name
+
+
+class Manifest(Record):
+    format: Literal[1] = 1
+    cluster: Cluster = Cluster()
+    modules: dict[str, Module] = {}
+    # Names that cannot be loaded, with the reason. Their files stay, so that shells can unload.
+    unavailable: dict[str, str] = {}
+    # Those of them that are still to be installed.
+    waiting: tuple[str, ...] = ()
+    results: dict[str, tuple[CheckResult, ...]] = {}
+    # Spack's answer to each request, so that an unchanged entry never starts Spack.
+    solved: dict[str, Install] = {}
+    module_tool: str = ""
+    # The site's other module trees.
+    existing_trees: tuple[str, ...] = ()
+    # Stands for the code and the root's path, which also shape the generation's files.
+    writer: str = ""
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.modules)
+
+    @property
+    def is_large(self) -> bool:
+        """From here on, Lmod's walk over the tree is a good part of each load."""
+        return len(self.names.builds) > 200
+
+    def unavailable_after(self, later: Names, reasons: Mapping[str, str]) -> dict[str, str]:
+        """Each name ever published or given a reason, unless `later` needs its place."""
+        withdrawn = {name: f"{name} was withdrawn. {WHAT_THERE_IS}" for name in self.names.builds}
+        files = set(later.builds)
+        folders = {parent for name in files for parent in parents_of(name)}
+        kept = {}
+        # The given reasons come first, and win.
+        for name, reason in (dict(reasons) | self.unavailable | withdrawn | dict(reasons)).items():
+            if name not in folders and files.isdisjoint([name, *parents_of(name)]):
+                kept[name] = reason
+                files.add(name)
+                folders.update(parents_of(name))
+        return dict(sorted(kept.items()))
+
+    def why_unavailable(self, name: str) -> str | None:
+        """Also for a folder, such as apps/hello, that has no module left in it."""
+        inside = f"{name.rstrip('/')}/"
+        if inside[:-1] in self.names:
+            return None
+        reasons = (why for n, why in self.unavailable.items() if n == name or n.startswith(inside))
+        return next(reasons, None)

@@ -1,0 +1,118 @@
+"""A module as plain data. Nothing downstream of this knows how software was installed."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Literal
+
+from stackyard.base.record import Record
+from stackyard.model.fields import Line, OneOrMore, Text
+from stackyard.model.hardware import Needs
+
+Route = Literal["spack", "locked", "prefix"]
+# Where it is from (pypi, conda or spack), its name, its version, and its SHA-256 or Spack hash.
+Component = tuple[str, str, str, str]
+SearchPaths = dict[str, tuple[str, ...]]
+
+
+class Check(Record):
+    name: Line = "check"
+    run: Text
+    # Each must appear in the output. Differences in spacing do not count.
+    expect: Annotated[tuple[Line, ...], OneOrMore] = ()
+    # False where a build can do this much without its GPU or card.
+    needs_gpu: bool = True
+    # A version and variants, such as "@2: +cuda". Other builds leave the check out.
+    when: str = ""
+
+
+class Example(Record):
+    command: Text
+    source: str = ""
+
+
+class Environment(Record):
+    variables: dict[str, str] = {}
+    prepend: SearchPaths = {}
+    append: SearchPaths = {}
+    # Given only to the module's own programs, through their launchers.
+    private: SearchPaths = {}
+
+    def overlaid_with(self, top: "Environment") -> "Environment":
+        def merged(first: SearchPaths, second: SearchPaths) -> SearchPaths:
+            return {
+                name: tuple(dict.fromkeys(first.get(name, ()) + second.get(name, ())))
+                for name in first | second
+            }
+
+        return Environment(
+            variables=self.variables | top.variables,
+            prepend=merged(top.prepend, self.prepend),
+            append=merged(self.append, top.append),
+            private=merged(top.private, self.private),
+        )
+
+
+class Launchers(Record):
+    """A folder with the start-time guard, and scripts that stand in front of programs."""
+
+    folder: str
+    # Folders or single programs.
+    wrapped: tuple[str, ...] = ()
+    # A locked Python application needs no scripts: its start-up hook reads the folder, and runs
+    # the guard on import, so that pip and venv work anywhere.
+    guard_on_import: bool = False
+
+
+class Module(Record):
+    name: str
+    version: str
+    route: Route
+    prefix: str
+    summary: str = ""
+    help: str = ""
+    homepage: str = ""
+    overview: str = ""
+    restrictions: str = ""
+    example: Example | None = None
+    components: tuple[Component, ...] = ()
+    deprecated: str = ""
+    # The day from which it refuses to load.
+    retires: date | None = None
+    # The Unix group that its licence is limited to.
+    group: str = ""
+    # Changes when the install does.
+    fingerprint: str = ""
+    # Spack found it on the machine, and did not install it.
+    external: bool = False
+    optional_libraries: tuple[str, ...] = ()
+    default: bool = False
+    short_name: str | None = None
+    environment: Environment = Environment()
+    loads: tuple[str, ...] = ()
+    # Modules from the site's other trees.
+    loads_existing: tuple[str, ...] = ()
+    # Loading a module unloads whichever other module holds one of its slots.
+    slots: tuple[str, ...] = ()
+    python: str = ""
+    needs: Needs = Needs()
+    # Heavy work, which the site's rule for login nodes applies to.
+    compute: bool = False
+    launchers: Launchers | None = None
+    checks: tuple[Check, ...] = ()
+
+    @property
+    def application(self) -> str:
+        """What all versions and builds of it have in common, such as apps/tensorflow."""
+        return self.slots[0]
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """The locked Python packages, with their versions."""
+        return {name: version for kind, name, version, _ in self.components if kind == "pypi"}
+
+    @property
+    def is_prebuilt(self) -> bool:
+        return any(kind != "spack" for kind, *_ in self.components)
+
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.retires and self.retires <= datetime.now(UTC).date())

@@ -1,0 +1,37 @@
+"""What an administrator should know before a change goes live."""
+
+import os
+import stat
+from collections.abc import Iterator
+
+from stackyard.catalogue.join import is_in_trees
+from stackyard.model.manifest import Manifest
+from stackyard.root.layout import Root
+from stackyard.root.usage import RECENT_DAYS, read_usage
+
+
+def cautions(live: Manifest, wanted: Manifest, root: Root) -> Iterator[str]:
+    removed = live.modules.keys() - wanted.modules.keys()
+    usage = read_usage(root.usage_log, RECENT_DAYS) if removed else {}
+    for name in sorted(removed & usage.keys()):
+        yield f"{name} goes, but had {usage[name]}"
+    for name, module in wanted.modules.items():
+        earlier = live.modules[name].loads if name in live.modules else ()
+        for other in sorted(removed.intersection(earlier)):
+            yield f"{other} goes, but {name} loads it until now"
+        for other in module.loads:
+            day = wanted.modules[other].retires
+            if day and not (module.retires and module.retires <= day):
+                yield f"{name} loads {other}, so it too does not load from {day} on"
+        if module.group and module.route != "locked" and _is_open_to_all(module.prefix):
+            yield (
+                f"{name} is for the group {module.group}, but anyone can enter {module.prefix}; "
+                "Stackyard changes only its own installs"
+            )
+    for name in sorted(wanted.names.builds.keys() - live.names.builds.keys()):
+        if is_in_trees(name, wanted.existing_trees):
+            yield f"{name} hides a module of that name in the site's existing modules"
+
+
+def _is_open_to_all(folder: str) -> bool:
+    return os.path.isdir(folder) and bool(os.stat(folder).st_mode & stat.S_IXOTH)

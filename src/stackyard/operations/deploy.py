@@ -1,0 +1,241 @@
+"""The one way through: site file, installs, modules, files, checks, published generation."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from stackyard.base.errors import BadInput, WorkFailed
+from stackyard.base.hashing import digest
+from stackyard.base.paths import own_sources
+from stackyard.catalogue.join import Catalogue, build_catalogue, refuse_clashes
+from stackyard.checks import check
+from stackyard.checks.cluster_checks import node_types_for
+from stackyard.checks.tree import check_tree
+from stackyard.config.site import SiteFile
+from stackyard.jobs.schedulers import scheduler_of
+from stackyard.model.manifest import WHAT_THERE_IS, CheckResult, Manifest
+from stackyard.model.module import Module
+from stackyard.model.names import Names, folder_of, with_everything_loaded_by
+from stackyard.operations.cautions import cautions
+from stackyard.operations.report import Report, compare
+from stackyard.render.init import render_init
+from stackyard.render.launcher_folders import ensure_launchers
+from stackyard.render.modulefiles import modulefile_paths, render_trees
+from stackyard.render.pages import render_pages
+from stackyard.root.fingerprint import fingerprint
+from stackyard.root.layout import File, Root
+from stackyard.root.permissions import apply_to_installs
+from stackyard.root.usage import prepare_log
+from stackyard.routes.choose import Router
+from stackyard.routes.module_tool import choose_module_tool
+from stackyard.routes.spack import find_spack
+from stackyard.routes.user_tool import user_tool_item
+
+SKIPPED = CheckResult(name="all checks", outcome="not checked here", output="checks were off")
+
+
+@dataclass(frozen=True)
+class Request:
+    site_file: SiteFile
+    root: Root
+    only: Sequence[str] = ()
+    use_spack: bool = True
+    # Ask Spack again, even about entries that have not changed.
+    refresh: bool = False
+    on_cluster: bool = False
+    checks: bool = True
+
+
+class Deployment:
+    """What a request would publish. Making one solves and validates, and writes nothing."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.root = request, request.root
+        site_file, site = request.site_file, request.site_file.site
+        self.cluster = site_file.cluster
+        try:
+            self.cluster.permissions.ids()
+        except BadInput as error:
+            raise BadInput(f"{site_file.document.where(('permissions',))}: {error}") from None
+        self.live_number = self.root.live_number()
+        self.live = self.root.live() or Manifest()
+        self.tool = choose_module_tool(site_file, self.root)
+        spack = find_spack() if request.use_spack and site.use_spack else None
+        self.router = Router(
+            site_file, self.root, spack, {} if request.refresh else self.live.solved
+        )
+        self.items = self.router.resolve()
+        if site.publish_tool or (site.publish_tool is None and self.cluster.scheduler != "none"):
+            self.items.append(user_tool_item(self.root.store))
+        self.on_cluster = request.on_cluster or self.cluster.jobs.check_on_cluster
+        if self.on_cluster:
+            scheduler_of(self.cluster)
+        self.catalogue = build_catalogue(self.items, site_file, self.root)
+        self.selected = self._select(self.catalogue)
+
+    def _select(self, catalogue: Catalogue) -> set[str]:
+        if not self.request.only:
+            # An interpreter is published for the applications that load it, not for its own sake.
+            listed = {name for name, item in catalogue.items.items() if not item.automatic}
+            return listed | with_everything_loaded_by(
+                listed & catalogue.modules.keys(), catalogue.loads
+            )
+        names = Names(catalogue.described)
+        wanted = [names.builds[names.resolve(name)] for name in self.request.only]
+        for name, builds in zip(self.request.only, wanted, strict=True):
+            if all(build.name in catalogue.waiting_for for build in builds):
+                raise BadInput(f"{name} is waiting for {catalogue.waiting_for[builds[-1].name]}")
+        chosen = {build.name for builds in wanted for build in builds}
+        return with_everything_loaded_by(chosen & catalogue.modules.keys(), catalogue.loads)
+
+    @property
+    def waiting_for(self) -> dict[str, str]:
+        return {n: cause for n, cause in self.catalogue.waiting_for.items() if n in self.selected}
+
+    def install(self) -> None:
+        ready = sorted(self.selected.intersection(self.catalogue.modules))
+        items = [self.catalogue.items[name] for name in ready]
+        before = [self.catalogue.modules[name] for name in ready]
+        permissions, was_complete = self.cluster.permissions, all(i.install.complete for i in items)
+        self.tool.ensure_installed(self.root)
+        try:
+            self.router.install(items)
+        finally:
+            apply_to_installs(permissions, self.root.store, [m for m in before if m.group])
+        ours = [module for module in before if module.route == "locked"]
+        if not was_complete or any(fingerprint(module) != module.fingerprint for module in ours):
+            # Only now is there a fingerprint, and can Spack tell a package's environment.
+            self.catalogue = build_catalogue(self.items, self.request.site_file, self.root)
+        modules = [self.catalogue.modules[name] for name in ready]
+        for module in modules:
+            ensure_launchers(module, self.cluster)
+        apply_to_installs(permissions, self.root.store, modules, also=self.tool.home.parent)
+        if self.cluster.usage_log:
+            prepare_log(self.root.usage_log, permissions)
+
+    def manifest(self) -> Manifest:
+        """With the results of earlier checks."""
+        modules = {n: m for n, m in self.catalogue.modules.items() if n in self.selected}
+        solved = {i.spack_request: i.install for i in self.items if i.spack_request}
+        if self.request.only:
+            redefaulted = {folder_of(name) for name, module in modules.items() if module.default}
+            modules = {
+                name: module.model_copy(update={"default": False})
+                if folder_of(name) in redefaulted
+                else module
+                for name, module in self.live.modules.items()
+            } | modules
+            refuse_clashes(modules, {})
+        manifest = Manifest(
+            cluster=self.cluster,
+            modules=dict(sorted(modules.items())),
+            solved={key: install for key, install in solved.items() if install.complete},
+            module_tool=str(self.tool.home),
+            existing_trees=self.request.site_file.existing_trees,
+            writer=digest(_code_digest(), str(self.root.path)),
+        )
+        reasons = {
+            name: f"{name} is not installed yet: it waits for {cause}. {WHAT_THERE_IS}"
+            for name, cause in self.waiting_for.items()
+        }
+        unavailable = self.live.unavailable_after(manifest.names, reasons)
+        waiting = {*reasons, *(self.live.waiting if self.request.only else ())}
+        return manifest.model_copy(
+            update={
+                "unavailable": unavailable,
+                "waiting": tuple(name for name in unavailable if name in waiting),
+                "results": {
+                    name: self.live.results.get(name, ()) for name in manifest.names.builds
+                },
+            }
+        )
+
+    def files(self, manifest: Manifest) -> Iterator[File]:
+        yield from render_trees(manifest, self.root.path)
+        yield from render_init(self.root.path, manifest).items()
+
+    def to_check(self, manifest: Manifest, differing: set[str]) -> set[str]:
+        """The changed names, and those that load one."""
+        builds, live = manifest.names.builds, self.live
+        # Node types decide where checks run, and which glibc is too new.
+        moved = manifest.module_tool != live.module_tool or self.cluster.nodes != live.cluster.nodes
+        changed = {
+            name
+            for name, choices in builds.items()
+            if moved
+            or not differing.isdisjoint(modulefile_paths(name))
+            or any(live.modules.get(build.name) != build for build in choices)
+            or self._is_owed_a_check(name, choices[0])
+        }
+        users = defaultdict(list)
+        for name, loaded in manifest.names.loads.items():
+            for other in loaded:
+                users[other].append(name)
+        return with_everything_loaded_by(changed, users)
+
+    def _is_owed_a_check(self, name: str, module: Module) -> bool:
+        results = self.live.results.get(name, ())
+        if not self.request.checks:
+            return False
+        if SKIPPED in results:
+            return True
+        if not (self.on_cluster and name in self.selected):
+            return False
+        ran = any(result.node_type and result.outcome == "passed" for result in results)
+        return not ran and bool(node_types_for(module, self.cluster))
+
+    def is_live(self, manifest: Manifest) -> bool:
+        """Decided without rendering anything."""
+        return manifest == self.live and not (
+            self.to_check(manifest, set()) or self.root.was_edited()
+        )
+
+    def check_and_publish(self) -> Report:
+        root, manifest = self.root, self.manifest()
+        if self.is_live(manifest):
+            return self.report(manifest, set())
+        with root.staged():
+            changed = self.to_check(manifest, root.stage(self.files(manifest)))
+            results: check.Results = dict.fromkeys(changed, (SKIPPED,))
+            if changed and self.request.checks:
+                results = check_tree(root.staging, changed, manifest, root, self.on_cluster)
+                if failed := check.failures(results, root.logs):
+                    raise WorkFailed(f"nothing was published, because checks failed:\n{failed}")
+            manifest = manifest.model_copy(update={"results": manifest.results | results})
+            # The pages quote the checks, so they come last.
+            root.stage(render_pages(manifest, root.path))
+            report = self.report(manifest, changed)
+            return report.model_copy(update={"generation": root.publish(manifest)})
+
+    def report(self, manifest: Manifest, changed: set[str]) -> Report:
+        report = compare(self.live, manifest, changed, self.waiting_for)
+        return report.model_copy(
+            update={"warnings": tuple(cautions(self.live, manifest, self.root))}
+        )
+
+
+@cache
+def _code_digest() -> str:
+    return digest(*map(Path.read_bytes, own_sources()))
+
+
+def plan(request: Request) -> Report:
+    deployment = Deployment(request)
+    manifest = deployment.manifest()
+    is_live = deployment.is_live(manifest)
+    differing = set() if is_live else request.root.differing(deployment.files(manifest))
+    changed = deployment.to_check(manifest, differing)
+    return deployment.report(manifest.model_copy(update={"results": {}}), changed)
+
+
+def deploy(request: Request) -> Report:
+    root = request.root
+    root.require_writable()
+    deployment = Deployment(request)
+    with root.writing(deployment.cluster.permissions):
+        if root.live_number() != deployment.live_number:
+            deployment = Deployment(request)  # Someone else published while we waited.
+        deployment.install()
+        return deployment.check_and_publish()

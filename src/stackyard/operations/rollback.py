@@ -1,0 +1,75 @@
+"""`stackyard rollback` and `status`: going back to an earlier generation, and choosing one."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from stackyard.base.errors import BadInput, WorkFailed
+from stackyard.base.record import Record
+from stackyard.operations.report import Report, compare
+from stackyard.render.modulefiles import render_unavailable
+from stackyard.root.generations import Generation
+from stackyard.root.layout import Root
+
+
+class Status(Record):
+    live: int | None
+    generations: tuple[Generation, ...]
+    modules: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        for generation in self.generations:
+            when = generation.made_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+            notes = [f"rollback to {generation.restores}"] if generation.restores else []
+            if generation.number == self.live:
+                notes.append(f"live, with {len(self.modules)} modules")
+            yield "  ".join([f"{generation.number:>4}", when, generation.made_by, *notes])
+
+
+def status(root: Root) -> Status:
+    modules = tuple(root.require_live().modules)
+    return Status(live=root.live_number(), generations=tuple(root.history()), modules=modules)
+
+
+def rollback(root: Root, number: int | None) -> Report:
+    """Publishes the old files as a new generation.
+
+    Moving the link back would take away files that shells need in order to unload.
+    """
+    with root.changing():
+        history = {generation.number: generation for generation in root.history()}
+        target = _target(history, root.live_number(), number)
+        folder = root.generation(target.number)
+        earlier = root.manifest_of(target.number)
+        gone = [name for name, m in earlier.modules.items() if not Path(m.prefix).is_dir()]
+        if gone:
+            raise WorkFailed(
+                f"cannot go back to generation {target.number}: the installs of "
+                f"{', '.join(gone)} have gone. Deploy that site file again instead."
+            )
+        try:
+            live = root.require_live()
+        except BadInput:
+            live = earlier  # A damaged generation is a reason to roll back.
+        unavailable = live.unavailable_after(earlier.names, earlier.unavailable)
+        manifest = earlier.model_copy(update={"unavailable": unavailable})
+        with root.staged():
+            shutil.copytree(folder, root.staging, copy_function=shutil.copyfile)
+            root.stage(render_unavailable(manifest, root.path))
+            published = root.publish(manifest, restores=target)
+    changed = {name for name, m in manifest.modules.items() if live.modules.get(name) != m}
+    report = compare(live, manifest.model_copy(update={"results": {}}), changed, {})
+    return report.model_copy(update={"generation": published})
+
+
+def _target(history: dict[int, Generation], live: int | None, number: int | None) -> Generation:
+    choices = ", ".join(str(n) for n in history if n != live) or "none"
+    if number is None:
+        number = history[live].previous if live in history else None
+    if number == live or number not in history:
+        cause = (
+            f"generation {number} is live" if number == live else f"there is no generation {number}"
+        )
+        cause = cause if number else "there is no previous generation"
+        raise BadInput(f"{cause}; the others are: {choices}")
+    return history[number]

@@ -1,0 +1,123 @@
+"""`stackyard toolchain`: prebuilt dependencies of a source recipe, as Spack externals."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from stackyard.base import progress
+from stackyard.base.errors import BadInput
+from stackyard.base.hashing import digest
+from stackyard.base.paths import RECIPES
+from stackyard.base.record import Record
+from stackyard.config.application import INTERPRETER, Lines, select_build
+from stackyard.config.lockfile import Lock, host_machine, lock_path, read_lock, write_lock
+from stackyard.config.yaml_input import read_document
+from stackyard.locked.conda import install_conda
+from stackyard.locked.contents import LAYOUT_VERSION
+from stackyard.locked.in_store import ensure_installed
+from stackyard.locked.install import install_python_packages
+from stackyard.locked.relock import resolve_wheels
+from stackyard.locked.resolve import resolve_conda
+from stackyard.model.fields import Format, Release
+from stackyard.model.spec import Spec
+from stackyard.root import store
+from stackyard.root.layout import Root
+
+
+class External(Record):
+    # {name} stands for the locked version of that package.
+    spec: str
+    folder: str = "."
+
+
+class Part(Record):
+    conda: Lines = ()
+    expose: dict[str, Lines] = {}
+    python: str = ""
+    wheels: Lines = ()
+    externals: tuple[External, ...]
+
+
+class Toolchain(Record):
+    format: Format
+    glibc: Release
+    parts: dict[str, Part]
+
+
+def has_toolchain(package: str) -> bool:
+    return (RECIPES / package / "toolchain.yaml").is_file()
+
+
+def _read(package: str) -> Toolchain:
+    if not has_toolchain(package):
+        known = ", ".join(sorted(path.parent.name for path in RECIPES.glob("*/toolchain.yaml")))
+        raise BadInput(f"'{package}' has no prebuilt toolchain; there is one for {known}")
+    return read_document(RECIPES / package / "toolchain.yaml").validate(Toolchain)
+
+
+def _lock_path(package: str, part: str) -> Path:
+    return lock_path(RECIPES / package, f"toolchain-{part}", host_machine())
+
+
+def toolchain_locks(package: str) -> Iterator[Lock]:
+    for name, part in _read(package).parts.items():
+        yield read_lock(_lock_path(package, name))
+        if part.python:
+            yield select_build(Spec(INTERPRETER, part.python)).lock
+
+
+def relock_toolchain(package: str, refresh: bool) -> Iterator[Path]:
+    toolchain = _read(package)
+    for name, part in toolchain.parts.items():
+        path = _lock_path(package, name)
+        if path.exists() and not refresh:
+            continue
+        with progress.step(f"Locking the {name} part of the toolchain"):
+            if part.python:
+                interpreter = select_build(Spec(INTERPRETER, part.python))
+                lock = resolve_wheels(part.wheels, interpreter, host_machine(), toolchain.glibc)
+            else:
+                lock = resolve_conda(part.conda, host_machine(), toolchain.glibc)
+        write_lock(path, lock)
+        yield path
+
+
+def install_toolchain(package: str, root: Root) -> Path:
+    """Returns a Spack configuration scope that declares what was installed."""
+    toolchain = _read(package)
+    externals: dict[str, object] = {}
+    with root.writing(root.permissions_in_force()):
+        for name, part in toolchain.parts.items():
+            lock = read_lock(_lock_path(package, name))
+            prefix, versions = _install_part(f"{package}-toolchain-{name}", part, lock, root)
+            for external in part.externals:
+                spec = external.spec.format_map(versions)
+                found = {"spec": spec, "prefix": str(prefix / external.folder)}
+                externals[Spec.parse(spec).name] = {"externals": [found]}
+        scope = root.path / "toolchains" / package
+        scope.mkdir(parents=True, exist_ok=True)
+        (scope / "packages.yaml").write_text(yaml.safe_dump({"packages": externals}))
+    return scope
+
+
+def _install_part(label: str, part: Part, lock: Lock, root: Root) -> tuple[Path, dict[str, str]]:
+    versions = {item.name: item.version for item in (*lock.conda, *lock.wheels)}
+    interpreter = None
+    if part.python:
+        build = select_build(Spec(INTERPRETER, part.python))
+        interpreter = ensure_installed(build, root.store)
+        versions["python"] = build.line.version
+    content = [lock.digest, json.dumps(part.expose), interpreter.name if interpreter else ""]
+    prefix = root.store / f"{label}-{digest(LAYOUT_VERSION, *content)}"
+    if not store.is_complete(prefix):
+        # Spack's builds link to it, and no generation knows of them all.
+        uses = [interpreter] if interpreter else []
+        with store.filling(prefix, uses, permanent=True), progress.step(f"Installing {label}"):
+            if interpreter:
+                home = install_python_packages(lock, prefix, interpreter)
+                home.compile_bytecode(home.site_packages)
+            else:
+                install_conda(lock, prefix, part.expose)
+    return prefix, versions

@@ -1,0 +1,1 @@
+"""What a deployed root holds on disk."""

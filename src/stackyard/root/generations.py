@@ -1,0 +1,52 @@
+"""The history of a root: who published each generation, and when."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from stackyard.base.errors import BadInput
+from stackyard.base.record import Record
+from stackyard.model.permissions import user_name
+
+RECORD = "generation.json"
+
+
+class Generation(Record):
+    format: Literal[1] = 1
+    number: int
+    made_by: str
+    made_at: datetime
+    # What was live until then.
+    replaced: int | None = None
+    # Where a rollback goes from here. It steps over what an earlier rollback has undone.
+    previous: int | None = None
+    # Set by a rollback.
+    restores: int | None = None
+
+    @classmethod
+    def after(cls, live: int | None, number: int, restores: "Generation | None") -> "Generation":
+        through_sudo = os.environ.get("SUDO_USER") if os.geteuid() == 0 else None
+        return cls(
+            number=number,
+            made_by=f"{through_sudo or user_name(os.geteuid())}@{os.uname().nodename}",
+            made_at=datetime.now(UTC),
+            replaced=live,
+            previous=restores.previous if restores else live,
+            restores=restores.number if restores else None,
+        )
+
+
+def numbers_in(folder: Path) -> list[int]:
+    names = os.listdir(folder) if folder.is_dir() else []
+    return sorted(int(name) for name in names if name.isascii() and name.isdigit())
+
+
+def read_generation(folder: Path) -> Generation:
+    try:
+        return Generation.model_validate_json((folder / RECORD).read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise BadInput(
+            f"{folder / RECORD} is damaged, or from a newer Stackyard; if it is damaged and "
+            f"{folder.name} is not live, remove that folder"
+        ) from None

@@ -1,0 +1,62 @@
+"""Finds the machine's module tool, or stands in with an Lmod under the root."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackyard.base.errors import BadInput
+from stackyard.config.application import Build, select_build
+from stackyard.config.site import SiteFile
+from stackyard.locked.in_store import ensure_installed, store_prefix
+from stackyard.model.spec import Spec
+from stackyard.root.layout import Root
+
+BUNDLED = "conda-lmod"
+_USUAL_HOMES = (
+    "/usr/share/lmod/lmod",
+    "/opt/apps/lmod/lmod",
+    "/opt/ohpc/admin/lmod/lmod",
+    "/usr/share/modules",
+    "/usr/share/Modules",
+)
+
+
+@dataclass(frozen=True)
+class ModuleTool:
+    home: Path
+    bundled: Build | None = None
+
+    @property
+    def init_folder(self) -> Path:
+        return self.home / "init"
+
+    def ensure_installed(self, root: Root) -> None:
+        if self.bundled:
+            ensure_installed(self.bundled, root.store)
+
+
+def _is_module_tool(home: Path) -> bool:
+    return (home / "init" / "bash").is_file()
+
+
+def machine_module_tool() -> Path | None:
+    for home in filter(None, (os.environ.get("MODULESHOME"), *_USUAL_HOMES)):
+        # Another root's Lmod, from a sourced init.sh, may be gone tomorrow.
+        if _is_module_tool(Path(home)) and f"/{BUNDLED}-" not in home:
+            return Path(home)
+    return None
+
+
+def choose_module_tool(site_file: SiteFile, root: Root) -> ModuleTool:
+    choice = site_file.site.module_tool
+    if choice not in ("auto", "bundled"):
+        if not _is_module_tool(home := site_file.path_to(choice)):
+            raise BadInput(
+                f"{site_file.document.where(('module_tool',))}: {home} has no init/bash; "
+                "give auto, bundled, or the folder that $MODULESHOME names"
+            )
+        return ModuleTool(home)
+    if choice == "auto" and (found := machine_module_tool()):
+        return ModuleTool(found)
+    build = select_build(Spec(BUNDLED))
+    return ModuleTool(store_prefix(build, root.store) / "lmod", build)
