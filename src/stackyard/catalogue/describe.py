@@ -56,7 +56,7 @@ def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
     components = (*install.components, *(build.components if build else ()))
     if entry.wheel:
         components += (("pypi", install.package, install.version, entry.wheel.sha256),)
-    needs = (build.needs if build else application.needs).together_with(install.needs)
+    needs = (build.needs if build else application.needs).overridden_by(install.needs)
     checks = _checks(application, entry, install)
     return Module(
         name=name,
@@ -82,7 +82,7 @@ def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
         # Only one `python` can be first on PATH.
         slots=(slot, "python") if install.interpreter else (slot,),
         python=install.interpreter.version if install.interpreter else "",
-        needs=needs.together_with(entry.needs),
+        needs=needs.overridden_by(entry.needs),
         compute=application.compute,
         checks=checks,
     )

@@ -205,6 +205,6 @@ def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:
         environment = environment.overlaid_with(Environment(private={"LD_LIBRARY_PATH": libraries}))
     needs = module.needs
     for other in loaded:
-        needs = other.needs.together_with(needs)
+        needs = needs.together_with(other.needs)
     loads = tuple(other.name for other in loaded)
     return module.model_copy(update={"loads": loads, "environment": environment, "needs": needs})

@@ -123,8 +123,8 @@ class Build:
 
     @property
     def needs(self) -> Needs:
-        needs = self.application.needs.together_with(self.flavour.needs)
-        needs = needs.together_with(self.line.needs)
+        needs = self.application.needs.overridden_by(self.flavour.needs)
+        needs = needs.overridden_by(self.line.needs)
         # The CPU features in app.yaml are those of the x86-64 files.
         return needs if host_machine() == "x86_64" else needs.model_copy(update={"cpu": ()})
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Literal
 
 from stackyard.base.errors import BadInput, WorkFailed, last_lines
+from stackyard.model.accelerators import Card
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import expand
-from stackyard.model.hardware import Card
 from stackyard.model.units import clock, size
 
 COMMAND_TIMEOUT_SECONDS = 120

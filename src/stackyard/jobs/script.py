@@ -7,8 +7,9 @@ from pathlib import Path
 from stackyard.base.errors import BadInput, did_you_mean
 from stackyard.base.templates import render
 from stackyard.jobs.schedulers import Job, scheduler_of
+from stackyard.model.accelerators import Card, CardNeeds
 from stackyard.model.cluster import Cluster
-from stackyard.model.hardware import Card, CardNeeds, Needs, NodeType, fit_nodes
+from stackyard.model.hardware import Needs, NodeType, fit_nodes
 from stackyard.model.module import Module
 from stackyard.model.names import Names
 from stackyard.model.units import clock, size

@@ -108,3 +108,7 @@ def version_order(version: str) -> tuple[tuple[int, int | str], ...]:
     """Sorts 1.9 before 1.10, and 0.9.0rc0 before 0.9.0."""
     parts = re.findall(r"\d+|[A-Za-z]+", version)
     return (*((2, int(part)) if part.isdigit() else (0, part) for part in parts), (1, 0))
+
+
+def newest(*versions: str | None) -> str | None:
+    return max(filter(None, versions), key=version_order, default=None)

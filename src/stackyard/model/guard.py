@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stackyard.model import gpus
+from stackyard.model.accelerators import GpuNeeds
 from stackyard.model.cluster import Cluster
-from stackyard.model.hardware import GpuNeeds, Needs, NodeType, fit_nodes
+from stackyard.model.hardware import Needs, NodeType, fit_nodes
 
 _KERNEL_FLAG_NAMES = {"sse3": "pni"}
 

@@ -3,16 +3,23 @@
 import platform
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import archspec.cpu
 from pydantic import BeforeValidator, PositiveInt, field_validator
 
 from stackyard.base.errors import did_you_mean
 from stackyard.base.record import Record
-from stackyard.model.fields import Line, OneOrMore, PathText, Release, version_order
-from stackyard.model.gpus import driver_bounds
-from stackyard.model.units import Megabytes, Word
+from stackyard.model.accelerators import (
+    Accelerator,
+    AcceleratorNeed,
+    Card,
+    CardNeeds,
+    Gpu,
+    GpuNeeds,
+)
+from stackyard.model.fields import Line, OneOrMore, Release, newest, version_order
+from stackyard.model.units import Megabytes
 
 
 @cache
@@ -31,34 +38,11 @@ def _yes_or_details(value: Any) -> Any:
     return value
 
 
-class GpuNeeds(Record):
-    cuda: Release | None = None
-    arch: Annotated[tuple[PositiveInt, ...], OneOrMore] = ()
-    # The build carries PTX, which the driver compiles for any later architecture.
-    newer: bool = False
-
-    def runs_on(self, arch: int) -> bool:
-        same_generation = any(built // 10 == arch // 10 and built <= arch for built in self.arch)
-        return not self.arch or same_generation or (self.newer and arch > max(self.arch))
+NeedT = TypeVar("NeedT", bound=AcceleratorNeed)
 
 
-class CardNeeds(Record):
-    """An accelerator other than an NVIDIA GPU."""
-
-    kind: Word
-    # A file that its driver makes. Guards can see this much, but not the card's model.
-    device: PathText = ""
-    models: Annotated[tuple[Word, ...], OneOrMore] = ()
-    # What to use on the other models.
-    otherwise: Line = ""
-
-    def accepts(self, card: "Card") -> bool:
-        models = [model.lower() for model in self.models]
-        return card.kind == self.kind and (not models or card.model.lower() in models)
-
-    def __str__(self) -> str:
-        models = f" ({' or '.join(self.models)})" if self.models else ""
-        return f"a card of the kind {self.kind}{models}"
+def _stricter(first: NeedT | None, second: NeedT | None) -> NeedT | None:
+    return first.stricter(second) if first and second else first or second
 
 
 class Needs(Record):
@@ -88,42 +72,35 @@ class Needs(Record):
     def accelerated(self) -> bool:
         return bool(self.gpu or self.card)
 
+    @property
+    def accelerators(self) -> dict[str, AcceleratorNeed]:
+        """By kind, the GPU first."""
+        return {need.kind: need for need in (self.gpu, self.card) if need}
+
     def summary(self) -> str:
         parts = [f"a CPU with {', '.join(self.cpu)}"] if self.cpu else []
         if self.glibc:
             parts.append(f"glibc {self.glibc}")
-        if self.gpu:
-            arch = ", ".join(map(str, self.gpu.arch)) + " or newer" * self.gpu.newer
-            parts.append("an NVIDIA GPU" + (f" of architecture {arch}" if arch else ""))
-        if self.gpu and self.gpu.cuda:
-            parts.append(f"a driver for CUDA {self.gpu.cuda}")
-        if self.card:
-            parts.append(str(self.card))
-        return "; ".join(parts) or "nothing special"
+        return "; ".join([*parts, *map(str, self.accelerators.values())]) or "nothing special"
 
     def together_with(self, other: "Needs") -> "Needs":
-        if not (self and other) or self == other:
-            return self or other
+        """What a node must have to satisfy both: of each need, the stricter."""
+        return self._combined(
+            other, _stricter(self.gpu, other.gpu), _stricter(self.card, other.card)
+        )
+
+    def overridden_by(self, other: "Needs") -> "Needs":
+        """Add `other`, which describes the same build and so corrects its accelerator facts."""
         gpu = self.gpu or other.gpu
         if self.gpu and other.gpu:
             gpu = self.gpu.model_copy(update=other.gpu.model_dump(exclude_defaults=True))
-        glibc = max(filter(None, (self.glibc, other.glibc)), key=version_order, default=None)
-        return Needs(cpu=self.cpu + other.cpu, glibc=glibc, gpu=gpu, card=other.card or self.card)
+        return self._combined(other, gpu, other.card or self.card)
 
-
-class Gpu(Record):
-    arch: PositiveInt
-    count: PositiveInt = 1
-    model: Line | None = None
-    driver: PositiveInt | None = None
-
-
-class Card(Record):
-    kind: Word
-    model: Word
-    count: PositiveInt = 1
-    # {cards} stands for the number. Left out, the scheduler's resource is named after the kind.
-    request: Line | None = None
+    def _combined(self, other: "Needs", gpu: GpuNeeds | None, card: CardNeeds | None) -> "Needs":
+        if not (self and other) or self == other:
+            return self or other
+        glibc = newest(self.glibc, other.glibc)
+        return Needs(cpu=self.cpu + other.cpu, glibc=glibc, gpu=gpu, card=card)
 
 
 class NodeType(Record):
@@ -144,6 +121,12 @@ class NodeType(Record):
             raise ValueError(f"'{name}' is not an archspec CPU name, such as haswell{hint}")
         return name
 
+    @property
+    def accelerators(self) -> dict[str, Accelerator]:
+        """By kind, the GPU first."""
+        found = (written.accelerator for written in (self.gpu, self.card) if written)
+        return {accelerator.kind: accelerator for accelerator in found}
+
     def lacks(self, needs: Needs) -> list[str]:
         """What keeps a build off this node type. A fact that the site leaves out passes."""
         target = archspec.cpu.TARGETS[self.cpu]
@@ -153,20 +136,12 @@ class NodeType(Record):
         missing = [feature for feature in needs.cpu if feature not in target]
         if needs.glibc and self.glibc and version_order(self.glibc) < version_order(needs.glibc):
             missing.append(f"glibc {needs.glibc}")
-        if needs.gpu and not self.gpu:
-            missing.append("a GPU")
-        elif needs.gpu and self.gpu:
-            if not needs.gpu.runs_on(self.gpu.arch):
-                missing.append(f"GPU architecture {', '.join(map(str, needs.gpu.arch))}")
-            oldest = driver_bounds(needs.gpu.cuda)[0] if needs.gpu.cuda else 0
-            if self.gpu.driver and self.gpu.driver < oldest:
-                missing.append(f"NVIDIA driver {oldest}")
-        if needs.card and not (self.card and needs.card.accepts(self.card)):
-            missing.append(str(needs.card))
+        for kind, need in needs.accelerators.items():
+            missing += need.unmet_by(self.accelerators.get(kind))
         return missing
 
 
 def fit_nodes(needs: Needs, nodes: Mapping[str, NodeType]) -> dict[str, NodeType]:
     """The node types to ask for. CPU work stays off accelerators while any other node fits."""
     fit = {name: node for name, node in nodes.items() if not node.lacks(needs)}
-    return {name: node for name, node in fit.items() if not (node.gpu or node.card)} or fit
+    return {name: node for name, node in fit.items() if not node.accelerators} or fit

@@ -18,8 +18,9 @@ from stackyard.base.errors import BadInput, StackyardError, WorkFailed, last_lin
 from stackyard.base.hashing import digest
 from stackyard.base.paths import COLLECTION, PACKAGE, RECIPES, mirror_folder
 from stackyard.config.application import INTERPRETER, find_application
+from stackyard.model.accelerators import GpuNeeds
 from stackyard.model.fields import LEAKING_VARIABLES
-from stackyard.model.hardware import GpuNeeds, Needs, target_features
+from stackyard.model.hardware import Needs, target_features
 from stackyard.model.manifest import Install
 from stackyard.model.module import Environment
 from stackyard.routes.build_node import BuildNode

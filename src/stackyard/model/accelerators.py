@@ -1,0 +1,145 @@
+"""Accelerators: what a node has, and what a build needs. An NVIDIA GPU is one kind among others.
+
+Site files spell a GPU as `gpu:` and any other kind as `card:`, so each has its own record here.
+Other code uses only `Accelerator` and `AcceleratorNeed`.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+
+from pydantic import PositiveInt
+
+from stackyard.base.record import Record
+from stackyard.model.fields import Line, OneOrMore, PathText, Release, newest
+from stackyard.model.gpus import driver_bounds
+from stackyard.model.units import Word
+
+GPU = "gpu"
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    """The accelerators of one kind in a node. A fact that the site leaves out is None."""
+
+    kind: str
+    count: int = 1
+    model: str | None = None
+    arch: int | None = None
+    driver: int | None = None
+    # The site's own scheduler option for a number of them.
+    request: str | None = None
+
+
+class Gpu(Record):
+    arch: PositiveInt
+    count: PositiveInt = 1
+    model: Line | None = None
+    driver: PositiveInt | None = None
+
+    @property
+    def accelerator(self) -> Accelerator:
+        return Accelerator(GPU, self.count, self.model, self.arch, self.driver)
+
+
+class Card(Record):
+    kind: Word
+    model: Word
+    count: PositiveInt = 1
+    # {cards} stands for the number. Left out, the scheduler's resource is named after the kind.
+    request: Line | None = None
+
+    @property
+    def accelerator(self) -> Accelerator:
+        return Accelerator(self.kind, self.count, self.model, request=self.request)
+
+
+class AcceleratorNeed(Record, ABC):
+    """What a build asks of one kind of accelerator. As text, it names that need for a reader."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def kind(self) -> str: ...
+
+    @abstractmethod
+    def unmet_by(self, offered: Accelerator | None) -> list[str]:
+        """What is missing on a node that has `offered` of this kind."""
+
+    @abstractmethod
+    def stricter(self, other: Self) -> Self:
+        """The need of a program that has to satisfy both this and `other`."""
+
+
+class GpuNeeds(AcceleratorNeed):
+    kind: ClassVar[str] = GPU
+    cuda: Release | None = None
+    arch: Annotated[tuple[PositiveInt, ...], OneOrMore] = ()
+    # The build carries PTX, which the driver compiles for any later architecture.
+    newer: bool = False
+
+    def runs_on(self, arch: int) -> bool:
+        same_generation = any(built // 10 == arch // 10 and built <= arch for built in self.arch)
+        return not self.arch or same_generation or (self.newer and arch > max(self.arch))
+
+    def unmet_by(self, offered: Accelerator | None) -> list[str]:
+        if not offered:
+            return ["a GPU"]
+        missing = []
+        if offered.arch and not self.runs_on(offered.arch):
+            missing.append(f"GPU architecture {', '.join(map(str, self.arch))}")
+        oldest = driver_bounds(self.cuda)[0] if self.cuda else 0
+        if offered.driver and offered.driver < oldest:
+            missing.append(f"NVIDIA driver {oldest}")
+        return missing
+
+    def stricter(self, other: Self) -> Self:
+        limited = [need for need in (self, other) if need.arch]
+        listed = sorted({*self.arch, *other.arch})
+        arch = tuple(a for a in listed if self.runs_on(a) and other.runs_on(a))
+        newer = bool(limited) and all(need.newer for need in limited)
+        if limited and not arch:
+            # No GPU runs both. A library is often usable beyond its list, so the later one holds.
+            later = max(limited, key=lambda need: min(need.arch))
+            arch, newer = later.arch, later.newer
+        return type(self)(cuda=newest(self.cuda, other.cuda), arch=arch, newer=newer)
+
+    def __str__(self) -> str:
+        arch = ", ".join(map(str, self.arch)) + " or newer" * self.newer
+        driver = f"; a driver for CUDA {self.cuda}" if self.cuda else ""
+        return "an NVIDIA GPU" + (f" of architecture {arch}" if arch else "") + driver
+
+
+class CardNeeds(AcceleratorNeed):
+    """An accelerator other than an NVIDIA GPU."""
+
+    kind: Word
+    # A file that its driver makes. Guards can see this much, but not the card's model.
+    device: PathText = ""
+    models: Annotated[tuple[Word, ...], OneOrMore] = ()
+    # What to use on the other models.
+    otherwise: Line = ""
+
+    def accepts(self, card: Accelerator | Card) -> bool:
+        return card.kind == self.kind and self._runs_on(card.model or "")
+
+    def _runs_on(self, model: str) -> bool:
+        return not self.models or model.lower() in map(str.lower, self.models)
+
+    def unmet_by(self, offered: Accelerator | None) -> list[str]:
+        return [] if offered and self.accepts(offered) else [str(self)]
+
+    def stricter(self, other: Self) -> Self:
+        if other.kind != self.kind:
+            return self  # A node type has one kind of card. The other module's guard still runs.
+        models = tuple(filter(other._runs_on, self.models or other.models))
+        return type(self)(
+            kind=self.kind,
+            device=self.device or other.device,
+            models=models or self.models,
+            otherwise=self.otherwise or other.otherwise,
+        )
+
+    def __str__(self) -> str:
+        models = f" ({' or '.join(self.models)})" if self.models else ""
+        return f"a card of the kind {self.kind}{models}"

@@ -1,0 +1,45 @@
+"""How the needs of a module and of those that it loads combine."""
+
+import pytest
+from support import Node, User, vendor
+
+from stackyard.model.hardware import Needs
+
+NEWER = {"cuda": "12.4", "arch": [80]}
+OLDER = {"cuda": "11.0", "arch": [70]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "both"),
+    [
+        (NEWER, OLDER, NEWER),
+        (NEWER, {}, NEWER),
+        ({"arch": [70, 80, 90]}, {"arch": [86, 90]}, {"arch": [86, 90]}),
+        ({"arch": [70], "newer": True}, {"arch": [60, 80]}, {"arch": [80]}),
+        ({"arch": [70], "newer": True}, {"arch": [80], "newer": True}, {"arch": [80], "newer": 1}),
+    ],
+)
+def test_the_stricter_gpu_need_holds_in_either_order(first, second, both):
+    first, second = Needs(gpu=first), Needs(gpu=second)
+    assert first.together_with(second) == second.together_with(first) == Needs(gpu=both)
+
+
+def test_cards_keep_the_models_that_both_accept():
+    first = Needs(card={"kind": "xpu", "models": ["K200", "R200"]})
+    second = Needs(card={"kind": "xpu", "models": "r200", "device": "/dev/xpuctrl"})
+    card = first.together_with(second).card
+    assert (card.models, card.device) == (("R200",), "/dev/xpuctrl")
+
+
+def test_an_entry_can_still_correct_what_its_recipe_says():
+    corrected = Needs(gpu=NEWER).overridden_by(Needs(gpu={"arch": [70]}))
+    assert corrected == Needs(gpu={"cuda": "12.4", "arch": [70]})
+
+
+@pytest.mark.parametrize(("own", "loaded"), [(NEWER, OLDER), (OLDER, NEWER)])
+def test_module_is_refused_where_the_stricter_need_is_unmet(deploy, tmp_path, own, loaded):
+    library = vendor(tmp_path, "libs/base/1", needs={"gpu": loaded})
+    deploy([library, vendor(tmp_path, "apps/a/1", needs={"gpu": own}, loads="libs/base")])
+    user = User(deploy.root, tmp_path / "home", node=Node(gpu="Tesla V100", driver="470.1"))
+    assert "CUDA 12.4 needs NVIDIA driver 525" in user.refused("module load apps/a")
+    assert "architecture 80; a driver for CUDA 12.4" in user.run("module help apps/a/1").text
