@@ -8,9 +8,9 @@ from pathlib import Path
 from stackyard.base.hashing import digest
 from stackyard.base.templates import render
 from stackyard.checks import check
+from stackyard.jobs.job import Job
+from stackyard.jobs.placement import place
 from stackyard.jobs.runner import Ending, Task, run_tasks
-from stackyard.jobs.schedulers import Job
-from stackyard.jobs.script import place
 from stackyard.model.cluster import Cluster
 from stackyard.model.hardware import Needs, fit_nodes
 from stackyard.model.manifest import CheckResult
@@ -20,7 +20,10 @@ from stackyard.model.module import Module
 def run_checks_on_cluster(
     names: Iterable[str], subject: check.Subject, logs: Path
 ) -> check.Results:
-    """Short names, and builds that fit no node type, are checked on this machine."""
+    """Check each build in a job on every node type that fits it.
+
+    Short names, and builds that fit no node type, are checked on this machine.
+    """
     modules, cluster = subject.manifest.modules, subject.manifest.cluster
     by_node_type, here = defaultdict(list), []
     for name in sorted(names):
@@ -55,8 +58,8 @@ def node_types_for(module: Module, cluster: Cluster) -> list[str]:
 def _job(node_type: str, cluster: Cluster) -> Job:
     node = cluster.nodes.get(node_type)
     seconds = cluster.jobs.within_limit(cluster.jobs.check_time)
-    gpus, cards = int(bool(node and node.gpu)), int(bool(node and node.card))
-    job = Job("stackyard-check", gpus=gpus, cards=cards, seconds=seconds)
+    one_of_each = dict.fromkeys(node.accelerators, 1) if node else {}
+    job = Job("stackyard-check", accelerators=one_of_each, seconds=seconds)
     return place(Needs(), job, cluster, node_type if node else None)
 
 

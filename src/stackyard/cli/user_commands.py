@@ -10,9 +10,10 @@ import click
 
 from stackyard.base.errors import BadInput, exit_on_failure
 from stackyard.base.quoting import bash_word
-from stackyard.jobs.schedulers import Job
-from stackyard.jobs.script import job_script
+from stackyard.jobs.job import Job
+from stackyard.jobs.script import Work, job_script
 from stackyard.model import units
+from stackyard.model.accelerators import GPU
 from stackyard.operations.doctor import diagnose
 from stackyard.root.layout import Root
 
@@ -74,6 +75,8 @@ def jobscript(
     name: str | None,
     node_type: str | None,
     also_load: tuple[str, ...],
+    gpus: int,
+    cards: int,
     card_model: str | None,
     **resources: Any,
 ) -> None:
@@ -88,19 +91,10 @@ def jobscript(
     names = manifest.names
     if (build := names.preferred(module)).is_retired:
         raise BadInput(f"{build.name} is retired. {build.deprecated}")
-    job = Job(name or Path(names.resolve(module)).parent.name, **resources)
-    text = " ".join(map(bash_word, command))
-    script = job_script(
-        module,
-        text,
-        job,
-        names,
-        manifest.cluster,
-        chosen.path,
-        node_type,
-        also_load=also_load,
-        card_model=card_model,
-    )
+    name = name or Path(names.resolve(module)).parent.name
+    job = Job(name, accelerators={GPU: gpus} if gpus else {}, **resources)
+    work = Work(module, " ".join(map(bash_word, command)), also_load, node_type, cards, card_model)
+    script = job_script(work, job, manifest, chosen.path)
     # Bytes, so that an argument which is not UTF-8 survives too.
     sys.stdout.buffer.write(script.encode(errors="surrogateescape"))
 

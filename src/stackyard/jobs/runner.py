@@ -11,7 +11,8 @@ from typing import Literal
 from stackyard.base import progress
 from stackyard.base.errors import WorkFailed, last_lines
 from stackyard.base.templates import render
-from stackyard.jobs.schedulers import Job, Scheduler, scheduler_of
+from stackyard.jobs.job import Job
+from stackyard.jobs.schedulers import Scheduler, scheduler_of
 from stackyard.model.cluster import Cluster
 from stackyard.model.units import clock
 
@@ -52,6 +53,7 @@ class _Submitted:
 
 
 def run_tasks(tasks: Mapping[str, Task], cluster: Cluster) -> dict[str, Ending]:
+    """Submit every task, wait for them all, and return how each one ended."""
     scheduler = scheduler_of(cluster)
     endings: dict[str, Ending] = {}
     active: dict[str, _Submitted] = {}
@@ -118,6 +120,7 @@ def _cancel(submitted: _Submitted, scheduler: Scheduler) -> None:
 
 
 def _ending(submitted: _Submitted, scheduler: Scheduler, queue_limit: int) -> Ending | None:
+    """Say how a job ended, or return None while it is still queued or running."""
     status_file, label = submitted.task.folder / STATUS, f"job {submitted.id}"
     if status_file.exists() and (status := status_file.read_text().strip()):
         if status == "0":

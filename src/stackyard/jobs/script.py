@@ -1,56 +1,75 @@
-"""Works out what a module's job must ask for, and writes its script."""
+"""Chooses the build that a job loads, and writes the job's script."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.errors import BadInput
 from stackyard.base.templates import render
-from stackyard.jobs.schedulers import Job, scheduler_of
-from stackyard.model.accelerators import Card, CardNeeds
+from stackyard.jobs.job import Job
+from stackyard.jobs.launchers import launched
+from stackyard.jobs.placement import place
+from stackyard.jobs.schedulers import scheduler_of
+from stackyard.model.accelerators import GPU, Card, CardNeeds
 from stackyard.model.cluster import Cluster
-from stackyard.model.hardware import Needs, NodeType, fit_nodes
+from stackyard.model.hardware import Needs
+from stackyard.model.manifest import Manifest
 from stackyard.model.module import Module
 from stackyard.model.names import Names
-from stackyard.model.units import clock, size
 
 
-def job_script(
-    name: str,
-    command: str,
-    job: Job,
-    names: Names,
-    cluster: Cluster,
-    root: Path,
-    node_type: str | None = None,
-    *,
-    also_load: Sequence[str] = (),
-    card_model: str | None = None,
-) -> str:
-    """`command` is shell text. `also_load` may name modules from outside this site."""
+@dataclass(frozen=True)
+class Work:
+    """What a job script loads and runs, and where the user wants it to run."""
+
+    module: str
+    # Shell text.
+    command: str
+    # Loaded first. These may be modules from outside this site.
+    also_load: Sequence[str] = ()
+    node_type: str | None = None
+    # Accelerators whose kind follows from the modules, or from `card_model`.
+    cards: int = 0
+    card_model: str | None = None
+
+
+def job_script(work: Work, job: Job, manifest: Manifest, root: Path) -> str:
+    """Write the script that asks for `job` on fit nodes and does `work` there."""
+    names, cluster = manifest.names, manifest.cluster
     scheduler = scheduler_of(cluster)
-    name, build = _choose_build(names.resolve(name), names, job)
+    name, build = _choose_build(names.resolve(work.module), names, job, bool(work.cards))
     needs = build.needs
-    for other in also_load:
+    for other in work.also_load:
         if other in names:
             needs = names.preferred(other).needs.together_with(needs)
-    if card_model:
-        card = _card_of_model(card_model, cluster)
-        if needs.card and not needs.card.accepts(card):
-            raise BadInput(f"{name} needs {needs.card}. {needs.card.otherwise}")
-        needs = needs.together_with(Needs(card=CardNeeds(kind=card.kind, models=(card.model,))))
-        job = replace(job, cards=job.cards or card.count)
-    elif job.cards and not needs.card:
-        raise BadInput(f"{name} needs no card; say which model you want with --card")
-    job = place(needs, job, cluster, node_type)
+    needs, job = _with_cards(name, work, needs, job, cluster)
+    job = place(needs, job, cluster, work.node_type)
     return render(
         "jobs/job.sh",
         directive=scheduler.directive,
         options=scheduler.options(job),
         init=root / "init.sh",
-        names=[*also_load, name],
-        command=scheduler.launcher(job, command) + command,
+        names=[*work.also_load, name],
+        command=launched(work.command, job, scheduler.launcher),
     )
+
+
+def _with_cards(
+    name: str, work: Work, needs: Needs, job: Job, cluster: Cluster
+) -> tuple[Needs, Job]:
+    """Turn --card and --cards into a need and a count of one kind of accelerator."""
+    count = work.cards
+    if work.card_model:
+        card = _card_of_model(work.card_model, cluster)
+        if needs.card and not needs.card.accepts(card):
+            raise BadInput(f"{name} needs {needs.card}. {needs.card.otherwise}")
+        needs = needs.together_with(Needs(card=CardNeeds(kind=card.kind, models=(card.model,))))
+        count = count or card.count
+    if not count:
+        return needs, job
+    if not needs.card:
+        raise BadInput(f"{name} needs no card; say which model you want with --card")
+    return needs, replace(job, accelerators={**job.accelerators, needs.card.kind: count})
 
 
 def _card_of_model(model: str, cluster: Cluster) -> Card:
@@ -61,76 +80,16 @@ def _card_of_model(model: str, cluster: Cluster) -> Card:
     return cards[model.lower()]
 
 
-def _choose_build(name: str, names: Names, job: Job) -> tuple[str, Module]:
-    """The name to load, and the least demanding build that it may come to."""
-    builds = names.builds[name]
-    usable = [build for build in builds if bool(build.needs.gpu) == bool(job.gpus)]
-    if job.gpus and not usable:
+def _choose_build(name: str, names: Names, job: Job, wants_card: bool) -> tuple[str, Module]:
+    """Return the name to load, and the least demanding build that loading it can give."""
+    builds, wants_gpu = names.builds[name], GPU in job.accelerators
+    usable = [build for build in builds if bool(build.needs.gpu) == wants_gpu]
+    if wants_gpu and not usable:
         siblings = names.builds.get(builds[0].short_name or "", [])
         others = [build.name for build in siblings if build.needs.gpu]
         way_out = f"use {others[0]}" if others else "leave out --gpus"
         raise BadInput(f"{name} is a CPU build, and can use 0 GPUs; {way_out}")
     usable = usable or builds
-    usable = [build for build in usable if bool(build.needs.card) == bool(job.cards)] or usable
+    usable = [build for build in usable if bool(build.needs.card) == wants_card] or usable
     # A short name would follow the node, which may have a GPU that this job did not ask for.
     return usable[0].name if len(usable) == 1 and len(builds) > 1 else name, usable[-1]
-
-
-def place(needs: Needs, job: Job, cluster: Cluster, node_type: str | None = None) -> Job:
-    """Completes a job with the site's defaults and the request that keeps it off unfit nodes."""
-    settings = cluster.jobs
-    job = replace(
-        job,
-        gpus=job.gpus or int(bool(needs.gpu)),
-        cards=job.cards or int(bool(needs.card)),
-        seconds=job.seconds or settings.time,
-        account=job.account or settings.account,
-    )
-    if job.seconds and settings.max_time and job.seconds > settings.max_time:
-        raise BadInput(f"jobs may run for at most {clock(settings.max_time)} here")
-    if node_type and node_type not in cluster.nodes:
-        hint = did_you_mean(node_type, cluster.nodes) or f"; there are {', '.join(cluster.nodes)}"
-        raise BadInput(f"this site has no node type '{node_type}'{hint}")
-    if not cluster.nodes:
-        return job
-
-    offered = {node_type: cluster.nodes[node_type]} if node_type else cluster.nodes
-    fit = list(fit_nodes(needs, offered).values())
-    if not fit:
-        lacking = "; ".join(f"{n} lacks {', '.join(t.lacks(needs))}" for n, t in offered.items())
-        raise BadInput(f"no node type can run this build: {lacking}")
-    fit = _large_enough(fit, job.cores, lambda node: node.cores, "{} cores".format)
-    fit = _large_enough(fit, job.gpus, lambda n: n.gpu.count if n.gpu else 0, "{} GPUs".format)
-    fit = _large_enough(fit, job.cards, lambda n: n.card.count if n.card else 0, "{} cards".format)
-    if job.cards:
-        # Cards of two models are two resources, and a job can ask for only one.
-        job = replace(job, card=fit[0].card)
-        fit = [node for node in fit if node.card == job.card]
-    fit = _large_enough(
-        fit, job.megabytes or 0, lambda n: n.memory, lambda m: f"{size(m)} of memory"
-    )
-    most = max(node.count or job.nodes for node in fit)
-    if job.nodes > most:
-        raise BadInput(f"{job.nodes} nodes are too many: the limit for one node type is {most}")
-    fit = [node for node in fit if job.nodes <= (node.count or job.nodes)]
-
-    runs_anywhere = not any(node.lacks(needs) for node in cluster.nodes.values())
-    if runs_anywhere and not (node_type or job.gpus or job.cards):
-        return job
-    requests = list(dict.fromkeys(node.request for node in fit))
-    either = scheduler_of(cluster).either(requests) if len(requests) > 1 else None
-    # A type with no request of its own cannot be told from the unfit ones.
-    return replace(job, request=either or next(filter(None, requests), ""))
-
-
-def _large_enough(
-    nodes: Sequence[NodeType],
-    wanted: int,
-    amount: Callable[[NodeType], int | None],
-    words: Callable[[int], str],
-) -> list[NodeType]:
-    """An amount that the site leaves out is no limit."""
-    if enough := [node for node in nodes if (has := amount(node)) is None or has >= wanted]:
-        return enough
-    limit = max(amount(node) or 0 for node in nodes)
-    raise BadInput(f"cannot ask for {words(wanted)}: a suitable node has at most {words(limit)}")

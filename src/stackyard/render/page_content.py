@@ -6,27 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackyard.base.errors import BadInput
 from stackyard.base.hashing import digest
 from stackyard.base.quoting import sh
-from stackyard.jobs.schedulers import Job, scheduler_of
-from stackyard.jobs.script import job_script, place
 from stackyard.model.fields import version_order
 from stackyard.model.manifest import Manifest
 from stackyard.model.module import Module
 from stackyard.model.names import folder_of
-
-PARALLEL_CORES = 4
-
-
-@dataclass(frozen=True)
-class Block:
-    """In a paragraph, `backticks` mark code. The site's own text is "quoted", and verbatim."""
-
-    kind: str
-    text: str = ""
-    label: str = ""
-    rows: Sequence[Sequence[str]] = ()
+from stackyard.render.page_blocks import Block, paragraph, quoted
+from stackyard.render.page_jobs import JobSections
 
 
 @dataclass(frozen=True)
@@ -63,15 +50,6 @@ def pages_of(manifest: Manifest, root: Path) -> Iterator[Page]:
     return (_Writer(groups[key], manifest, root).page(key) for key in sorted(groups))
 
 
-def _paragraph(text: str) -> Block:
-    return Block("paragraph", text)
-
-
-def _quoted(text: str) -> Iterator[Block]:
-    if text.strip():
-        yield Block("quoted", text.strip())
-
-
 class _Writer:
     def __init__(self, builds: list[Module], manifest: Manifest, root: Path) -> None:
         names = manifest.names
@@ -84,14 +62,15 @@ class _Writer:
         self.name = short if short in names.builds and short else self.default.name
 
     def page(self, application: str) -> Page:
+        jobs = JobSections(self.name, self.default, self.builds, self.manifest, self.root)
         writers = {
             "Overview": self.overview,
             "Restrictions on use": self.restrictions,
             "Set-up": self.set_up,
             "Where each build runs": self.placement,
-            "Interactive use": self.interactive,
+            "Interactive use": jobs.interactive,
             "Example": self.example,
-            "Job scripts": self.job_scripts,
+            "Job scripts": jobs.scripts,
             "Adding your own packages": self.own_packages,
             "Bundled packages": self.packages,
             "Deprecations": self.deprecations,
@@ -109,8 +88,8 @@ class _Writer:
         )
 
     def overview(self) -> Iterator[Block]:
-        yield from _quoted(self.default.overview or self.default.summary)
-        yield from _quoted(self.default.help)
+        yield from quoted(self.default.overview or self.default.summary)
+        yield from quoted(self.default.help)
         if re.match(r"https?://", self.default.homepage):
             yield Block("link", self.default.homepage, "The project's own site")
 
@@ -118,19 +97,19 @@ class _Writer:
         stated = dict.fromkeys(build.restrictions for build in self.builds if build.restrictions)
         limits = [f"{b.name} is only for the group {b.group}." for b in self.builds if b.group]
         text = "\n\n".join([*stated, *limits])
-        yield from _quoted(text or "The site states no restrictions on access.")
+        yield from quoted(text or "The site states no restrictions on access.")
         if self.default.compute and self.cluster.login_nodes:
             ending = {"warn": " It warns if you do.", "refuse": " It will not start there."}
             if consequence := ending.get(self.cluster.on_login_node):
-                yield _paragraph(f"Load it on a login node, but do not run it there.{consequence}")
+                yield paragraph(f"Load it on a login node, but do not run it there.{consequence}")
 
     def set_up(self) -> Iterator[Block]:
         commands = f". {sh(self.root / 'init.sh')}\nmodule load {self.name}"
         yield Block("code", commands, "Commands")
-        yield _paragraph("In tcsh, source `init.csh` instead.")
+        yield paragraph("In tcsh, source `init.csh` instead.")
         if self.name != self.default.name:
             folder = folder_of(self.name)
-            yield _paragraph(
+            yield paragraph(
                 f"`{folder}` stands for `{self.names.defaults[folder]}`. A short name picks the "
                 "best build of its version for the node that you load it on."
             )
@@ -147,7 +126,7 @@ class _Writer:
         folders = {folder_of(build.name) for build in self.builds}
         absent = [n for n in self.manifest.waiting if folder_of(n) in folders]
         if absent:
-            yield _paragraph(f"Not installed yet: {', '.join(f'`{name}`' for name in absent)}.")
+            yield paragraph(f"Not installed yet: {', '.join(f'`{name}`' for name in absent)}.")
 
     def placement(self) -> Iterator[Block]:
         nodes = self.cluster.nodes
@@ -164,19 +143,6 @@ class _Writer:
         ]
         yield Block("table", label="Builds against node types", rows=rows)
 
-    def interactive(self) -> Iterator[Block]:
-        start = []
-        if self.cluster.scheduler != "none":
-            try:
-                job = place(self.default.needs, Job(), self.cluster)
-            except BadInput as error:
-                yield from _quoted(f"Not available: {error}")
-                return
-            start = [scheduler_of(self.cluster).interactive(job), "# Then, on the compute node:"]
-        example = [self.default.example.command] if self.default.example else []
-        lines = [*start, f". {sh(self.root / 'init.sh')}", f"module load {self.name}", *example]
-        yield Block("code", "\n".join(lines), "Interactive session")
-
     def example(self) -> Iterator[Block]:
         if not (example := self.default.example):
             return
@@ -186,54 +152,15 @@ class _Writer:
         checks = {check.name for check in self.default.checks if check.run == example.command}
         results = self.manifest.results.get(self.default.name, ())
         if passed := [r for r in results if r.name in checks and r.outcome == "passed"]:
-            yield _paragraph(f"When `{self.default.name}` was checked, this printed:")
+            yield paragraph(f"When `{self.default.name}` was checked, this printed:")
             yield Block("output", passed[0].output or "(nothing)")
         else:
-            yield _paragraph("The site has not run this example.")
-
-    def job_scripts(self) -> Iterator[Block]:
-        if self.cluster.scheduler == "none":
-            return
-        submit = scheduler_of(self.cluster).submit_command
-        label = Path(self.name).parent.name
-        gpu_build = next((b for b in self.builds if b.needs.gpu and not b.deprecated), None)
-        cores = min(
-            PARALLEL_CORES,
-            max(
-                (n.cores or PARALLEL_CORES for n in self.cluster.nodes.values()),
-                default=PARALLEL_CORES,
-            ),
-        )
-        kinds = {
-            "Serial job": (self.name, self.default, Job(label)),
-            f"Parallel job on {cores} cores": (self.name, self.default, Job(label, cores=cores)),
-        }
-        if self.default.needs.gpu is None and gpu_build:
-            kinds["GPU job"] = (gpu_build.name, gpu_build, Job(label, gpus=1))
-        card_build = next((b for b in self.builds if b.needs.card and not b.deprecated), None)
-        if self.default.needs.card is None and card_build:
-            kinds["Accelerator job"] = (card_build.name, card_build, Job(label, cards=1))
-        yield _paragraph(
-            f"Save a script as `job.sh`, put your command last, and run `{submit} job.sh`."
-        )
-        for title, (name, build, job) in kinds.items():
-            command = build.example.command if build.example else "./your-program"
-            try:
-                yield Block(
-                    "code",
-                    job_script(name, command, job, self.names, self.cluster, self.root).rstrip(),
-                    title,
-                )
-            except BadInput as error:
-                yield from _quoted(f"{title}: not available, because {error}")
-        if (tool := "tools/stackyard") in self.names:
-            line = f"stackyard jobscript {self.name} --cores {cores} --time 2h -- COMMAND > job.sh"
-            yield Block("code", f"module load {tool}\n{line}", "Write a script for any other job")
+            yield paragraph("The site has not run this example.")
 
     def own_packages(self) -> Iterator[Block]:
         if not self.default.python:
             return
-        yield _paragraph("Make a virtual environment on top of the module. Its packages win.")
+        yield paragraph("Make a virtual environment on top of the module. Its packages win.")
         commands = [
             f"module load {self.name}",
             "python -m venv --system-site-packages myenv",
@@ -241,7 +168,7 @@ class _Writer:
             "pip install PACKAGE",
         ]
         yield Block("code", "\n".join(commands), "A virtual environment (Python 3)")
-        yield _paragraph(
+        yield paragraph(
             "Packages in `~/.local` are ignored, so that an old copy cannot break the module. "
             "To use them all the same, set `STACKYARD_USER_SITE=1`."
         )
@@ -266,7 +193,7 @@ class _Writer:
         if rows:
             yield Block("table", label="Unchecked", rows=[("Module", "Check", "Why not"), *rows])
         else:
-            yield _paragraph("Every check of every build passed before it was published.")
+            yield paragraph("Every check of every build passed before it was published.")
         every = [r for build in self.builds for r in self.manifest.results.get(build.name, ())]
         if self.cluster.nodes and not all(result.node_type for result in every):
-            yield _paragraph("Some checks ran on the machine that deploys, not on each node type.")
+            yield paragraph("Some checks ran on the machine that deploys, not on each node type.")

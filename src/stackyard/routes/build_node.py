@@ -9,9 +9,9 @@ from pathlib import Path
 
 from stackyard.base.errors import WorkFailed
 from stackyard.base.quoting import sh
+from stackyard.jobs.job import Job
+from stackyard.jobs.placement import place
 from stackyard.jobs.runner import Task, run_tasks
-from stackyard.jobs.schedulers import Job
-from stackyard.jobs.script import place
 from stackyard.model.cluster import Cluster
 from stackyard.model.hardware import Needs
 

@@ -1,0 +1,86 @@
+"""Chooses the node types that can run a job."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.jobs.job import Job
+from stackyard.jobs.schedulers import scheduler_of
+from stackyard.model.accelerators import GPU
+from stackyard.model.cluster import Cluster, JobSettings
+from stackyard.model.hardware import Needs, NodeType, fit_nodes
+from stackyard.model.units import clock, size
+
+
+def place(needs: Needs, job: Job, cluster: Cluster, node_type: str | None = None) -> Job:
+    """Complete a job with the site's defaults and the request that keeps it off unfit nodes."""
+    job = _with_defaults(job, needs, cluster.jobs)
+    if node_type and node_type not in cluster.nodes:
+        hint = did_you_mean(node_type, cluster.nodes) or f"; there are {', '.join(cluster.nodes)}"
+        raise BadInput(f"this site has no node type '{node_type}'{hint}")
+    if not cluster.nodes:
+        return job
+
+    offered = {node_type: cluster.nodes[node_type]} if node_type else cluster.nodes
+    fit = list(fit_nodes(needs, offered).values())
+    if not fit:
+        lacking = "; ".join(f"{n} lacks {', '.join(t.lacks(needs))}" for n, t in offered.items())
+        raise BadInput(f"no node type can run this build: {lacking}")
+    fit = _large_enough(fit, job.cores, lambda node: node.cores, "{} cores".format)
+    for kind, count in job.accelerators.items():
+        fit = _with_accelerators(fit, kind, count)
+        if (own := fit[0].accelerators[kind].request) is not None:
+            job = replace(job, accelerator_requests={**job.accelerator_requests, kind: own})
+    fit = _large_enough(
+        fit, job.megabytes or 0, lambda n: n.memory, lambda m: f"{size(m)} of memory"
+    )
+    most = max(node.count or job.nodes for node in fit)
+    if job.nodes > most:
+        raise BadInput(f"{job.nodes} nodes are too many: the limit for one node type is {most}")
+    fit = [node for node in fit if job.nodes <= (node.count or job.nodes)]
+
+    runs_anywhere = not any(node.lacks(needs) for node in cluster.nodes.values())
+    if runs_anywhere and not (node_type or job.accelerators):
+        return job
+    requests = list(dict.fromkeys(node.request for node in fit))
+    either = scheduler_of(cluster).either(requests) if len(requests) > 1 else None
+    # A type with no request of its own cannot be told from the unfit ones.
+    return replace(job, request=either or next(filter(None, requests), ""))
+
+
+def _with_defaults(job: Job, needs: Needs, settings: JobSettings) -> Job:
+    seconds = job.seconds or settings.time
+    if seconds and settings.max_time and seconds > settings.max_time:
+        raise BadInput(f"jobs may run for at most {clock(settings.max_time)} here")
+    return replace(
+        job,
+        accelerators={**dict.fromkeys(needs.accelerators, 1), **job.accelerators},
+        accelerator_requests={} if settings.gpu_request is None else {GPU: settings.gpu_request},
+        seconds=seconds,
+        account=job.account or settings.account,
+    )
+
+
+def _with_accelerators(nodes: Sequence[NodeType], kind: str, count: int) -> list[NodeType]:
+    """Keep the node types that have enough of a kind, and that one option can ask for."""
+    enough = _large_enough(
+        nodes,
+        count,
+        lambda node: node.accelerators[kind].count if kind in node.accelerators else 0,
+        ("{} GPUs" if kind == GPU else "{} cards").format,
+    )
+    request = enough[0].accelerators[kind].request
+    return [node for node in enough if node.accelerators[kind].request == request]
+
+
+def _large_enough(
+    nodes: Sequence[NodeType],
+    wanted: int,
+    amount: Callable[[NodeType], int | None],
+    words: Callable[[int], str],
+) -> list[NodeType]:
+    """Keep the node types with the wanted amount. An amount that the site leaves out passes."""
+    if enough := [node for node in nodes if (has := amount(node)) is None or has >= wanted]:
+        return enough
+    limit = max(amount(node) or 0 for node in nodes)
+    raise BadInput(f"cannot ask for {words(wanted)}: a suitable node has at most {words(limit)}")

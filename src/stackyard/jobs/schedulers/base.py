@@ -1,0 +1,92 @@
+"""What every scheduler must offer, and what they share."""
+
+import re
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from stackyard.base.errors import WorkFailed, last_lines
+from stackyard.jobs.job import Job
+from stackyard.model.cluster import JobSettings
+from stackyard.model.fields import expand
+
+COMMAND_TIMEOUT_SECONDS = 120
+State = Literal["queued", "running", "broken", "gone"]
+
+
+class Scheduler(ABC):
+    title: str
+    directive: str
+    submit_command: str
+    # How to ask for a number of a countable resource.
+    resource_request: str
+    cancel_command: str
+    # The name in `LAUNCHERS` of the scheduler's own launcher, if it has one.
+    launcher: str | None = None
+
+    def __init__(self, settings: JobSettings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def options(self, job: Job) -> list[str]:
+        """Return the options for the header of a job script, one for each line."""
+
+    @abstractmethod
+    def either(self, requests: Sequence[str]) -> str | None:
+        """Join node types' requests into one that any of them satisfies, or return None."""
+
+    @abstractmethod
+    def submit(self, script: Path, log: str) -> str:
+        """Submit from the script's folder with this environment, and return the job's id."""
+
+    @abstractmethod
+    def state(self, job_id: str) -> State:
+        """Ask the scheduler how a job stands."""
+
+    @abstractmethod
+    def interactive(self, job: Job) -> str:
+        """Return the command that starts a shell on a compute node."""
+
+    def cancel(self, job_id: str) -> None:
+        self._run([self.cancel_command, job_id])
+
+    def _placement(self, job: Job) -> list[str]:
+        """Return the options that ask for the job's node types and accelerators."""
+        options = [job.request]
+        for kind, count in job.accelerators.items():
+            if (own := job.accelerator_requests.get(kind)) is None:
+                options.append(self.resource_request.format(kind=kind, count=count))
+            else:
+                options.append(expand(own, gpus=str(count), cards=str(count)))
+        return list(filter(None, options))
+
+    def _run(self, command: list[str], folder: Path | None = None) -> str:
+        try:
+            result = subprocess.run(
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=COMMAND_TIMEOUT_SECONDS,
+                # Ctrl-C must not end a submission between its acceptance and our reading its id.
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise WorkFailed(f"{command[0]} is not on PATH; run this on a submit host") from None
+        except subprocess.TimeoutExpired:
+            raise WorkFailed(f"{command[0]} did not answer; is {self.title} running?") from None
+        if result.returncode:
+            raise WorkFailed(f"{command[0]} failed:\n{last_lines(result.stderr + result.stdout)}")
+        return result.stdout
+
+
+def differing_values(pattern: str, requests: Sequence[str]) -> tuple[str, list[str]] | None:
+    """Split requests of one form into their shared start and their values, or return None."""
+    found = [match for request in requests if (match := re.fullmatch(pattern, request))]
+    if len(found) != len(requests) or len({match[1] for match in found}) != 1:
+        return None
+    return found[0][1], [match[2] for match in found]

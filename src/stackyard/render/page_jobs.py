@@ -1,0 +1,79 @@
+"""The sections of an application's page that are about jobs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackyard.base.errors import BadInput
+from stackyard.base.quoting import sh
+from stackyard.jobs.job import Job
+from stackyard.jobs.placement import place
+from stackyard.jobs.schedulers import scheduler_of
+from stackyard.jobs.script import Work, job_script
+from stackyard.model.accelerators import GPU
+from stackyard.model.manifest import Manifest
+from stackyard.model.module import Module
+from stackyard.render.page_blocks import Block, paragraph, quoted
+
+PARALLEL_CORES = 4
+
+
+@dataclass(frozen=True)
+class JobSections:
+    # The briefest name that leads to the default build.
+    name: str
+    default: Module
+    # The application's builds, newest first.
+    builds: Sequence[Module]
+    manifest: Manifest
+    root: Path
+
+    def interactive(self) -> Iterator[Block]:
+        start, cluster = [], self.manifest.cluster
+        if cluster.scheduler != "none":
+            try:
+                job = place(self.default.needs, Job(), cluster)
+            except BadInput as error:
+                yield from quoted(f"Not available: {error}")
+                return
+            start = [scheduler_of(cluster).interactive(job), "# Then, on the compute node:"]
+        example = [self.default.example.command] if self.default.example else []
+        lines = [*start, f". {sh(self.root / 'init.sh')}", f"module load {self.name}", *example]
+        yield Block("code", "\n".join(lines), "Interactive session")
+
+    def scripts(self) -> Iterator[Block]:
+        cluster = self.manifest.cluster
+        if cluster.scheduler == "none":
+            return
+        submit = scheduler_of(cluster).submit_command
+        sizes = [node.cores or PARALLEL_CORES for node in cluster.nodes.values()]
+        cores = min(PARALLEL_CORES, max(sizes, default=PARALLEL_CORES))
+        yield paragraph(
+            f"Save a script as `job.sh`, put your command last, and run `{submit} job.sh`."
+        )
+        label = Path(self.name).parent.name
+        yield from self._script("Serial job", self.name, self.default, Job(label))
+        title = f"Parallel job on {cores} cores"
+        yield from self._script(title, self.name, self.default, Job(label, cores))
+        for kind, build in self._accelerated_builds().items():
+            title = "GPU job" if kind == GPU else "Accelerator job"
+            yield from self._script(title, build.name, build, Job(label, accelerators={kind: 1}))
+        if (tool := "tools/stackyard") in self.manifest.names:
+            line = f"stackyard jobscript {self.name} --cores {cores} --time 2h -- COMMAND > job.sh"
+            yield Block("code", f"module load {tool}\n{line}", "Write a script for any other job")
+
+    def _accelerated_builds(self) -> dict[str, Module]:
+        """Return the newest build for each kind of accelerator that the default does not use."""
+        newest: dict[str, Module] = {}
+        for build in self.builds:
+            for kind in build.needs.accelerators:
+                if not build.deprecated and kind not in self.default.needs.accelerators:
+                    newest.setdefault(kind, build)
+        return newest
+
+    def _script(self, title: str, name: str, build: Module, job: Job) -> Iterator[Block]:
+        work = Work(name, build.example.command if build.example else "./your-program")
+        try:
+            yield Block("code", job_script(work, job, self.manifest, self.root).rstrip(), title)
+        except BadInput as error:
+            yield from quoted(f"{title}: not available, because {error}")
