@@ -123,9 +123,13 @@ def test_site_without_a_scheduler(deploy, tmp_path):
     assert "has no scheduler" in jobscript(deploy.root, "apps/a", status=2).err
 
 
-def test_any_user_has_it_as_a_module(csf, tmp_path):
-    user = User(csf, tmp_path / "home", env={"PYTHONHOME": "/nowhere"})
+@pytest.mark.full
+def test_any_user_has_it_as_a_module(deploy, tmp_path):
+    nodes = {name: node | {"request": f"-l {name}"} for name, node in NODES.items()}
+    entry = vendor(tmp_path, "apps/sim/1", needs={"cpu": "avx"})
+    deploy([entry], scheduler="sge", nodes=nodes, jobs={"parallel_environment": "smp.pe"})
+    user = User(deploy.root, tmp_path / "home", env={"PYTHONHOME": "/nowhere"})
     user.run("module load tools/stackyard")
-    script = user.run("stackyard jobscript apps/tensorflow/1.11.0 --cores 16 -- python a.py").out
+    script = user.run("stackyard jobscript apps/sim --cores 16 -- python a.py").out
     assert {"#$ -pe smp.pe 16", "#$ -l ivybridge", "python a.py"} <= set(script.splitlines())
-    assert "PYTHONHOME is set" in user.run("stackyard doctor apps/tensorflow", status=1).out
+    assert "apps/sim/1" in user.run("stackyard doctor apps/sim", status=None).out

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from scheduler_support import running, wait_until
 from spack_support import Spack
-from support import PRODUCT, Node, User, share_installs, stackyard, vendor, write_site
+from support import Node, User, stackyard, vendor, write_site
 
 IN_A_JOB = 'test -n "${JOB_ID-}${SLURM_JOB_ID-}"'
 
@@ -35,36 +35,40 @@ def on_cluster(scheduler, tmp_path, lmod):
 
 
 @pytest.fixture(scope="module")
-def tensorflow_root(scheduler, csf, tmp_path_factory, lmod):
+def pages_root(scheduler, tmp_path_factory, lmod):
     folder = tmp_path_factory.mktemp("pages")
     settings = scheduler.settings("westmere", "haswell") | {"module_tool": str(lmod)}
-    modules = [{"spec": "tensorflow@1.11.0"}, {"spec": "tensorflow@1.2.1 python=2.7"}]
+    cores = "${NSLOTS-$SLURM_CPUS_PER_TASK}"
+    modules = [
+        vendor(folder, f"apps/sim/{n}", f"echo sim {n} on {cores} cores", check="sim", needs=needs)
+        for n, needs in [(1, {}), (2, {"cpu": "avx"})]
+    ]
     site = write_site(folder, modules, login_nodes="login*", **settings)
-    stackyard("deploy", site, "--root", share_installs(csf, folder / "root"))
+    stackyard("deploy", site, "--root", folder / "root")
     return folder / "root"
 
 
 def script_on_page(root, caption):
-    page = (root / "docs/apps_tensorflow.html").read_text()
+    page = (root / "docs/apps_sim.html").read_text()
     return html.unescape(re.search(f"<figcaption>{caption}.*?<code>(.*?)</code>", page, re.S)[1])
 
 
 @pytest.mark.parametrize(("caption", "cores"), [("Serial job", 1), ("Parallel job", 4)])
-def test_the_pages_scripts_run(scheduler, tensorflow_root, tmp_path, caption, cores):
+def test_the_pages_scripts_run(scheduler, pages_root, tmp_path, caption, cores):
     """`module` is undefined in these jobs, and the site has nodes without AVX."""
-    script = script_on_page(tensorflow_root, caption)
+    script = script_on_page(pages_root, caption)
     assert f" {scheduler.request('haswell')}\n" in script
     status, output = scheduler.run_job(script, tmp_path / "job")
     assert status == 0, output
-    assert f"TensorFlow 1.11.0\nCores: {cores}\n{PRODUCT}" in output
+    assert f"sim 2 on {cores} cores" in output
 
 
-def test_job_loads_again_whatever_the_login_shell_had(scheduler, tensorflow_root, tmp_path):
-    user = User(tensorflow_root, tmp_path / "home", node=Node(host="login1"))
-    user.run("module load apps/gcc/tensorflow/1.2.1-py27-cpu")
-    script = script_on_page(tensorflow_root, "Serial job")
+def test_job_loads_again_whatever_the_login_shell_had(scheduler, pages_root, tmp_path):
+    user = User(pages_root, tmp_path / "home", node=Node(host="login1"))
+    user.run("module load apps/sim/1")
+    script = script_on_page(pages_root, "Serial job")
     status, output = scheduler.run_job(script, tmp_path / "job", user.env)
-    assert (status, "TensorFlow 1.11.0" in output) == (0, True), output
+    assert (status, "sim 2" in output) == (0, True), output
 
 
 def test_awkward_command_survives_and_a_failed_load_stops_the_job(scheduler, deploy, tmp_path):
