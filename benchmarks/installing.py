@@ -21,12 +21,12 @@ from measure import (
 
 import sites
 from stackyard.base.paths import SITES
-from stackyard.config.application import builds_of, select_build
+from stackyard.config.collection import Collection
 from stackyard.locked.download import download_lock
 from stackyard.model.spec import Spec
 from stackyard.root.layout import Root
 
-CURRENT = select_build(Spec.parse("tensorflow~cuda"))
+CURRENT = Collection().select(Spec.parse("tensorflow~cuda"))
 PRODUCTS = """import tensorflow as tf
 a = tf.random.normal((1500, 1500))
 for _ in range(60):
@@ -86,7 +86,9 @@ def _megabytes(*folders: Path, options: str = "") -> int:
 
 
 def csf_root(work: Path) -> tuple[Root, list[str]]:
-    older = [b for b in builds_of("tensorflow") if b.line.version != CURRENT.line.version]
+    older = [
+        b for b in Collection().builds_of("tensorflow") if b.line.version != CURRENT.line.version
+    ]
     labels = [b.label for b in older if b.line.flavour == "cpu" and not b.line.supplied]
     names = [f"apps/gcc/tensorflow/{label}" for label in labels]
     sites.deploy(SITES / "csf.yaml", work / "csf", "--no-spack", "--only", *names).run()

@@ -18,7 +18,7 @@ from support import (
     write_site,
 )
 
-from stackyard.config.application import select_build
+from stackyard.config.collection import Collection
 from stackyard.locked.in_store import ensure_installed
 from stackyard.model.spec import Spec
 from stackyard.routes.module_tool import BUNDLED
@@ -55,7 +55,7 @@ def installs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def lmod(installs):
     with alone_in(installs):
-        return ensure_installed(select_build(Spec(BUNDLED)), installs / "tools") / "lmod"
+        return ensure_installed(Collection().select(Spec(BUNDLED)), installs / "tools") / "lmod"
 
 
 @pytest.fixture(scope="session", params=["lmod-8.7", "system-lmod", "environment-modules"])

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 from support import run
 
-from stackyard.config.application import select_build
+from stackyard.config.collection import Collection
 from stackyard.config.lockfile import LockedFile
 from stackyard.locked.download import from_index
 from stackyard.locked.in_store import ensure_installed
@@ -50,7 +50,7 @@ class Spack:
 
 def scope_for_six(tmp_path, installs):
     """A scope with which builtin py-six builds from the index alone."""
-    interpreter = select_build(Spec("conda-python", "3.12"))
+    interpreter = Collection().select(Spec("conda-python", "3.12"))
     prefix = str(ensure_installed(interpreter, installs / "tools") / "conda")
     versions = {item.name: item.version for item in interpreter.lock.conda}
     python = f"python@{versions['python']}"

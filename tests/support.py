@@ -18,7 +18,7 @@ import archspec.cpu
 import pytest
 import yaml
 
-from stackyard.config.application import select_build
+from stackyard.config.collection import Collection
 from stackyard.config.lockfile import read_lock
 from stackyard.locked.conda import install_conda
 from stackyard.locked.in_store import ensure_installed
@@ -144,7 +144,7 @@ def locked_tool(name, installs):
 def install_into(root, spec):
     root.mkdir(parents=True, exist_ok=True)
     with alone_in(root):
-        return ensure_installed(select_build(Spec.parse(spec)), root / "store")
+        return ensure_installed(Collection().select(Spec.parse(spec)), root / "store")
 
 
 def deploy_offline(root, specs):

@@ -6,7 +6,7 @@ import signal
 import pytest
 from support import CHECKOUT, CPU_BUILDS, PRODUCT, Node, User, require, run, stackyard, under_qemu
 
-from stackyard.config.application import builds_of, select_build
+from stackyard.config.collection import Collection
 from stackyard.locked.download import from_index
 from stackyard.model.spec import Spec
 from stackyard.root.layout import Root
@@ -147,7 +147,9 @@ os.system("grep -c libfix /proc/self/maps")"""
 def test_supplied_wheel_is_verified_installed_and_checked(deploy, own_root, tmp_path):
     # The real 0.11.0 is in no registry. The next release stands in, runs, and is found out.
     real = next(
-        w for w in select_build(Spec("tensorflow", "0.12.1")).lock.wheels if w.name == "tensorflow"
+        w
+        for w in Collection().select(Spec("tensorflow", "0.12.1")).lock.wheels
+        if w.name == "tensorflow"
     )
     wheel = tmp_path / real.file
     entry = {"spec": "tensorflow@0.11.0", "wheel": {"file": wheel.name, "sha256": "0" * 64}}
@@ -178,12 +180,12 @@ def test_gpu_1x_finds_the_sites_cuda_without_leaking_it(deploy, own_root, tmp_pa
 
 
 def test_every_build_has_its_lock_with_no_address():
-    for build in [*builds_of("tensorflow"), *builds_of("conda-python")]:
+    for build in [*Collection().builds_of("tensorflow"), *Collection().builds_of("conda-python")]:
         for machine in build.line.machines:
             text = (build.folder / f"locks/{build.label}.{machine}.json").read_text()
             assert "://" not in text
             assert machine == "x86_64" or "x86_64" not in text
-    assert "aarch64" in select_build(Spec("tensorflow")).line.machines
+    assert "aarch64" in Collection().select(Spec("tensorflow")).line.machines
 
 
 def test_builds_keep_one_copy_of_the_files_that_they_share(csf):

@@ -3,7 +3,7 @@
 import pytest
 from support import install_into, run, under_qemu
 
-from stackyard.config.application import select_build
+from stackyard.config.collection import Collection
 from stackyard.model.spec import Spec
 
 PRODUCT = "import {} as m; print((m.ones((64, 64)) @ m.ones((64, 64))).max().item())"
@@ -28,7 +28,7 @@ def python_of(spec, installs):
 @pytest.mark.parametrize("spec", WORK)
 def test_declared_cpu_minimum_is_what_qemu_shows(installs, spec):
     command = [python_of(spec, installs), "-c", PRODUCT.format(WORK[spec][1])]
-    needs = select_build(Spec.parse(spec)).needs.cpu
+    needs = Collection().select(Spec.parse(spec)).needs.cpu
     assert needs in [(), ("avx",)]
     if needs:
         assert under_qemu("Westmere", command).status != 0

@@ -2,14 +2,13 @@
 
 import hashlib
 import tarfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
 from support import CHECKOUT, Node, User, deploy_offline, stackyard
 
-from stackyard.config.application import select_build
+from stackyard.config.collection import Collection
 from stackyard.config.lockfile import LockedFile
 from stackyard.locked.contents import added_files
 from stackyard.locked.download import from_index
@@ -122,10 +121,8 @@ def test_sdk_recipe_takes_only_the_archive_with_the_given_hash(spack, tmp_path):
     assert "Successfully installed xpu-sdk" in spack("install", right).text
 
 
-def test_installer_needs_no_lock_for_the_python_that_spack_brings_on_aarch64(monkeypatch):
-    monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    # A copy, because a build remembers its lock.
-    build = replace(select_build(Spec.parse("paddlepaddle@2.1.0+xpu python=3.7")))
+def test_installer_needs_no_lock_for_the_python_that_spack_brings_on_aarch64():
+    build = Collection(machine="aarch64").select(Spec.parse("paddlepaddle@2.1.0+xpu python=3.7"))
     names = [Path(path).name for path in added_files(build)]
     assert "00-stackyard.pth" in names
     assert "01-cxx-runtime.pth" not in names

@@ -9,7 +9,7 @@ from support import CHECKOUT, stackyard
 
 from stackyard.base.errors import BadInput
 from stackyard.base.paths import SITES
-from stackyard.config.application import select_build
+from stackyard.config.collection import Collection
 from stackyard.config.schema import site_schema
 from stackyard.config.site import SiteFile
 from stackyard.model.spec import Spec
@@ -118,7 +118,7 @@ def test_sample_sites_are_valid(site):
     ],
 )
 def test_spec_selects_a_build(spec, label):
-    assert select_build(Spec.parse(spec)).label == label
+    assert Collection().select(Spec.parse(spec)).label == label
 
 
 def test_shipped_schema_is_fresh_and_judges_as_the_tool_does():

@@ -11,13 +11,13 @@ local name = "apps/tensorflow/0.8.0"
 local undo_variable = "__STACKYARD_UNDO_8f1ce0ac52ae"
 local builds = {
   {
-    record = "load=apps/binapps/python/3.4.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-fe94df2c8cee,prepend=PATH=/opt/apps/store/tensorflow-0.8.0-py34-cpu-a16536a0c0b9/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/tensorflow/0.8.0,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/tensorflow/0.8.0",
+    record = "load=apps/binapps/python/3.4.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-18a5dc4ceff1,prepend=PATH=/opt/apps/store/tensorflow-0.8.0-py34-cpu-3d806c0bfd4c/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/tensorflow/0.8.0,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/tensorflow/0.8.0",
     changes = {
       {"load", "apps/binapps/python/3.4.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-a16536a0c0b9"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-fe94df2c8cee"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-a16536a0c0b9/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-3d806c0bfd4c"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-18a5dc4ceff1"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-3d806c0bfd4c/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/tensorflow/0.8.0"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/tensorflow/0.8.0"},
     },

@@ -11,13 +11,13 @@ local name = "apps/tensorflow/0.9.0rc0"
 local undo_variable = "__STACKYARD_UNDO_000ae899707d"
 local builds = {
   {
-    record = "load=apps/binapps/python/3.4.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-222c6e6d80d5,prepend=PATH=/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-37aa25e5b832/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/tensorflow/0.9.0rc0,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/tensorflow/0.9.0rc0",
+    record = "load=apps/binapps/python/3.4.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-0d7fe9d349b1,prepend=PATH=/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-3d806c0bfd4c/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/tensorflow/0.9.0rc0,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/tensorflow/0.9.0rc0",
     changes = {
       {"load", "apps/binapps/python/3.4.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-37aa25e5b832"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-222c6e6d80d5"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-37aa25e5b832/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-3d806c0bfd4c"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-0d7fe9d349b1"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-3d806c0bfd4c/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/tensorflow/0.9.0rc0"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/tensorflow/0.9.0rc0"},
     },

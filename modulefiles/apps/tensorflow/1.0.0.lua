@@ -11,13 +11,13 @@ local name = "apps/tensorflow/1.0.0"
 local undo_variable = "__STACKYARD_UNDO_3ffec43e3b3e"
 local builds = {
   {
-    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-44db5878dc83,prepend=PATH=/opt/apps/store/tensorflow-1.0.0-py35-cpu-4d51b62f7cf8/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/tensorflow/1.0.0,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/tensorflow/1.0.0",
+    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-f306f662caa0,prepend=PATH=/opt/apps/store/tensorflow-1.0.0-py35-cpu-d1ddeb471390/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/tensorflow/1.0.0,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/tensorflow/1.0.0",
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-4d51b62f7cf8"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-44db5878dc83"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-4d51b62f7cf8/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d1ddeb471390"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-f306f662caa0"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d1ddeb471390/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/tensorflow/1.0.0"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/tensorflow/1.0.0"},
     },

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from stackyard.base.errors import BadInput
 from stackyard.base.hashing import digest
-from stackyard.base.paths import RECIPES
-from stackyard.config.application import Application, builds_of, find_application
+from stackyard.config.application import Application
+from stackyard.config.build import Recipe
 from stackyard.config.site import Entry, Naming
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import expand, one_line
@@ -19,20 +19,14 @@ from stackyard.model.spec import Spec
 from stackyard.render.launchers import launcher_digest
 from stackyard.root.fingerprint import fingerprint
 from stackyard.root.layout import Root
+from stackyard.routes.item import Item
 
 SITE_CHECK = "site check"
-_GENERIC = Application(format=1, summary="", module="apps/{compiler}/{package}/{version}")
 
 
-def application_of(install: Install) -> Application:
-    return (install.route != "prefix" and find_application(install.package)) or _GENERIC
-
-
-def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
-    """What the install and its own entry say. `loads` are still as the entry spells them."""
-    application = application_of(install)
-    builds = builds_of(install.package) if application is not _GENERIC else []
-    build = next((build for build in builds if build.spec.admits(install.spec)), None)
+def describe(item: Item, naming: Naming | None) -> Module:
+    """Make a module from one item alone. Its `loads` are still as the entry spells them."""
+    entry, install, application, build = item.entry, item.install, item.application, item.build
     values = {key: value for key, value in install.variants.items() if isinstance(value, str)}
     values |= {
         "package": install.package,
@@ -44,7 +38,7 @@ def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
     }
     name = entry.name or _filled(application.module, values)
     # A prefix's name is all that we know of its version.
-    version = name.rpartition("/")[2] if application is _GENERIC else install.version
+    version = install.version if item.recipe else name.rpartition("/")[2]
     short_name = short_name_of(name, version)
     slot = "/".join(short_name.split("/")[:2]) if short_name else folder_of(name)
     if naming and not entry.name:
@@ -68,7 +62,7 @@ def describe(install: Install, entry: Entry, naming: Naming | None) -> Module:
         homepage=entry.homepage or application.homepage or install.homepage,
         overview=application.overview,
         restrictions=entry.restrictions,
-        example=_example(application, install.package, checks),
+        example=_example(item.recipe, checks),
         components=components,
         deprecated=str(entry.deprecated),
         retires=entry.deprecated.date,
@@ -110,13 +104,15 @@ def _own_environment(entry: Entry, install: Install) -> Environment:
     )
 
 
-def _example(application: Application, package: str, checks: Sequence[Check]) -> Example | None:
-    """An example is a check, so that the page can show what it really printed."""
+def _example(recipe: Recipe | None, checks: Sequence[Check]) -> Example | None:
+    """Choose the check that the page shows as its example.
+
+    It is a check so that the page can show what it really printed."""
     commands = {check.name: check.run for check in checks}
-    if application.example in commands:
-        source = RECIPES / package / "share" / "example.py"
+    if recipe and recipe.application.example in commands:
+        source = recipe.folder / "share" / "example.py"
         text = source.read_text() if source.is_file() else ""
-        return Example(command=commands[application.example], source=text)
+        return Example(command=commands[recipe.application.example], source=text)
     return Example(command=commands[SITE_CHECK]) if SITE_CHECK in commands else None
 
 
@@ -137,7 +133,7 @@ def _checks(application: Application, entry: Entry, install: Install) -> tuple[C
     )
 
 
-def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Module:
+def finish(module: Module, item: Item, cluster: Cluster, root: Root) -> Module:
     """Adds the launchers and the fingerprint. The needs and private paths must be final."""
     environment = module.environment
     if "MANPATH" in environment.prepend:
@@ -145,7 +141,7 @@ def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Mo
         environment = environment.overlaid_with(Environment(append={"MANPATH": ("",)}))
     launchers = None
     if module.needs or module.compute or environment.private:
-        launchers = _launchers(module, install)
+        launchers = _launchers(module, item)
         folder = root.store / f"launch-{launcher_digest(module, launchers, cluster)}"
         launchers = launchers.model_copy(update={"folder": str(folder)})
         start = {f"__STACKYARD_START_{digest(module.application)}": launchers.folder}
@@ -164,8 +160,8 @@ def finish(module: Module, install: Install, cluster: Cluster, root: Root) -> Mo
     return module.model_copy(update=added)
 
 
-def _launchers(module: Module, install: Install) -> Launchers:
-    application, private = application_of(install), module.environment.private
+def _launchers(module: Module, item: Item) -> Launchers:
+    install, application, private = item.install, item.application, module.environment.private
     if application.imports:
         return Launchers(folder="", guard_on_import=True)
     search_path = module.environment.prepend.get("PATH", ())

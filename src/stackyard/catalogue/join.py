@@ -4,12 +4,12 @@ import graphlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stackyard.base.errors import BadInput
-from stackyard.catalogue.describe import application_of, describe, finish
-from stackyard.config.site import Entry, Naming, SiteFile
+from stackyard.catalogue.describe import describe, finish
+from stackyard.config.site import Naming, SiteFile
 from stackyard.model.cluster import Cluster
 from stackyard.model.manifest import Install
 from stackyard.model.module import Environment, Module, SearchPaths
@@ -22,7 +22,7 @@ from stackyard.routes.item import Item
 @dataclass
 class Catalogue:
     modules: dict[str, Module] = field(default_factory=dict)
-    # Those that wait too, each as its own entry describes it.
+    # All modules as their own entries describe them, including those that must wait.
     described: dict[str, Module] = field(default_factory=dict)
     waiting_for: dict[str, str] = field(default_factory=dict)
     items: dict[str, Item] = field(default_factory=dict)
@@ -48,7 +48,7 @@ def build_catalogue(items: Sequence[Item], site_file: SiteFile, root: Root) -> C
             catalogue.waiting_for[name] = " and ".join(dict.fromkeys(filter(None, causes)))
             continue
         module = _joined(described[name], item, [catalogue.modules[other] for other in loads])
-        catalogue.modules[name] = finish(module, item.install, cluster, root)
+        catalogue.modules[name] = finish(module, item, cluster, root)
     return catalogue
 
 
@@ -58,7 +58,7 @@ def _describe_all(
     described: dict[str, Module] = {}
     problems = []
     for item in items:
-        module = describe(item.install, item.entry, naming)
+        module = describe(item, naming)
         if first := by_name.get(module.name):
             problems.append(
                 f"{item.where}: {module.name} is also the name of the entry at {first.where}; "
@@ -70,21 +70,14 @@ def _describe_all(
         raise BadInput("\n".join(problems))
 
     published = {module.prefix for module in described.values()}
-    # Where both routes bring a release, one module serves both: the one that installs by itself.
-    for item in sorted(items, key=lambda item: not item.install_interpreter):
-        interpreter = item.install.interpreter
-        if interpreter and interpreter.prefix not in published:
-            entry = Entry(spec=interpreter.package)
-            module = describe(interpreter, entry, naming).model_copy(update={"short_name": None})
+    interpreters = [item.interpreter for item in items if item.interpreter]
+    # Where Spack and the store both bring a release, the store's serves both: it needs no Spack.
+    for python in sorted(interpreters, key=lambda python: not python.run_installer):
+        if python.install.prefix not in published:
+            module = describe(python, naming).model_copy(update={"short_name": None})
             if module.name not in described:
                 described[module.name] = module
-                by_name[module.name] = Item(
-                    entry,
-                    item.where,
-                    interpreter,
-                    run_installer=item.install_interpreter,
-                    automatic=True,
-                )
+                by_name[module.name] = replace(python, automatic=True)
     return described
 
 
@@ -100,7 +93,7 @@ def _refuse_wrong_card(module: Module, where: str, cluster: Cluster) -> None:
 
 
 def _origin(item: Item, other: Item) -> str:
-    """With what tells it from the other."""
+    """Say where an entry comes from, with the facts in which it differs from `other`."""
     if item.entry.prefix:
         return f"prefix {item.install.prefix}"
 
@@ -139,7 +132,10 @@ def refuse_clashes(modules: Mapping[str, Module], places: Mapping[str, str]) -> 
 def _loads(
     described: dict[str, Module], items: Mapping[str, Item], site_file: SiteFile
 ) -> dict[str, tuple[str, ...]]:
-    """Only this site's own. Those from existing trees are noted in `described`."""
+    """List the modules of this site that each one loads.
+
+    Loads from the site's existing trees are written into `described` instead.
+    """
     names, trees = Names(dict(described)), site_file.existing_trees
     by_prefix = {
         m.prefix: name for name, m in described.items() if m.route != "prefix" and not m.external
@@ -148,12 +144,11 @@ def _loads(
     for name, item in items.items():
         install = item.install
         found = [by_prefix[p] for p in install.dependency_prefixes if p in by_prefix]
-        if install.interpreter:
-            entry = Entry(spec=install.interpreter.package)
-            automatic = describe(install.interpreter, entry, site_file.site.naming)
-            found.append(by_prefix.get(install.interpreter.prefix, automatic.name))
-        found += [provider.name for provider in item.providers if provider.name]
-        if application_of(install).submits_jobs:
+        if python := item.interpreter:
+            automatic = describe(python, site_file.site.naming)
+            found.append(by_prefix.get(python.install.prefix, automatic.name))
+        found += item.providers
+        if item.application.submits_jobs:
             found += [other for other, its in items.items() if its.is_user_tool]
         existing = [n for n in described[name].loads if n not in names and is_in_trees(n, trees)]
         if existing:
@@ -192,11 +187,10 @@ def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:
         }
         return {name: folders for name, folders in kept.items() if folders}
 
-    providers = {provider.name for provider in item.providers}
     libraries = tuple(
         str(folder)
         for other in loaded
-        if other.name in providers
+        if other.name in item.providers
         for folder in (Path(other.prefix, "lib64"), Path(other.prefix, "lib"))
         if folder.is_dir()
     )

@@ -25,6 +25,7 @@ from stackyard.cli.user_commands import (
     report,
     root_option,
 )
+from stackyard.config.collection import Collection
 from stackyard.config.site import SiteFile
 from stackyard.model.spec import Spec
 from stackyard.operations import deploy as deploying
@@ -146,10 +147,10 @@ def lock(spec: tuple[str, ...], refresh: bool, as_json: bool) -> None:
         wanted = Spec.parse(" ".join(spec))
     except ValueError as error:
         raise BadInput(str(error)) from None
-    if has_toolchain(wanted.name):
-        paths = list(map(str, relock_toolchain(wanted.name, refresh)))
+    if has_toolchain(wanted.name, collection := Collection()):
+        paths = list(map(str, relock_toolchain(wanted.name, refresh, collection)))
     else:
-        paths = list(map(str, relock(wanted, refresh)))
+        paths = list(map(str, relock(wanted, refresh, collection)))
     report(as_json, {"written": paths}, paths or ["No lock is missing; --refresh rewrites all."])
 
 
@@ -160,13 +161,14 @@ def lock(spec: tuple[str, ...], refresh: bool, as_json: bool) -> None:
 @json_option
 def mirror(folder: Path, wanted: tuple[str, ...], no_spack: bool, as_json: bool) -> None:
     """Collect all that SITE needs. Without a SITE: the sources that our recipes build."""
-    from stackyard.operations.mirror import fill_mirror, mirror_site
+    from stackyard.operations.mirror import mirror_site
+    from stackyard.operations.mirror_sources import fill_mirror
 
     os.environ.pop(MIRROR_VARIABLE, None)
     folder = folder.absolute()
     sites = [_site_file(Path(name)) for name in wanted if name.endswith((".yaml", ".yml"))]
     packages = [name for name in wanted if not name.endswith((".yaml", ".yml"))]
-    found = dict(fill_mirror(folder, packages)) if packages or not sites else {}
+    found = dict(fill_mirror(folder, packages, Collection())) if packages or not sites else {}
     for site_file in sites:
         found |= mirror_site(folder, site_file, not no_spack)
     how = "stackyard deploy SITE --mirror" if sites else "spack mirror add stackyard"
@@ -190,7 +192,7 @@ def toolchain(package: str, root: str | None, as_json: bool) -> None:
     """Install prebuilt dependencies of PACKAGE, such as CUDA, for Spack to build with."""
     from stackyard.operations.toolchain import install_toolchain
 
-    scope = install_toolchain(package, Root.at(root or default_root()))
+    scope = install_toolchain(package, Root.at(root or default_root()), Collection())
     advice = f"To use it: spack config add -f {sh(scope / 'packages.yaml')}"
     report(as_json, {"scope": str(scope)}, [advice])
 

@@ -1,22 +1,18 @@
-"""Reads packages/<name>/app.yaml: an application's builds, and what its module sets and needs."""
+"""The keys of app.yaml: an application's builds, and what its module sets and needs."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
 from typing import Annotated, Literal
 
-from stackyard.base.errors import BadInput
-from stackyard.base.paths import RECIPES
 from stackyard.base.record import Record
-from stackyard.config.lockfile import Lock, host_machine, lock_path, read_lock
-from stackyard.config.yaml_input import read_document
-from stackyard.model.fields import Format, Line, OneOrMore, ShellVariable, Text, version_order
+from stackyard.model.fields import (
+    Format,
+    Line,
+    Lines,
+    OneOrMore,
+    ShellVariable,
+    Text,
+)
 from stackyard.model.hardware import Needs
-from stackyard.model.module import Check, Component
-from stackyard.model.spec import Spec
-
-INTERPRETER = "conda-python"
-Lines = Annotated[tuple[Line, ...], OneOrMore]
+from stackyard.model.module import Check
 
 
 class Flavour(Record):
@@ -77,118 +73,3 @@ class Application(Record):
     expose: dict[str, Lines] = {}
     flavours: dict[str, Flavour] = {"cpu": Flavour()}
     builds: tuple[BuildLine, ...] = ()
-
-
-@dataclass(frozen=True)
-class Build:
-    """One locked build of an application."""
-
-    package: str
-    application: Application
-    line: BuildLine
-
-    @property
-    def folder(self) -> Path:
-        return RECIPES / self.package
-
-    @property
-    def label(self) -> str:
-        if not self.line.python:
-            return self.line.version
-        return f"{self.line.version}-py{self.line.python.replace('.', '')}-{self.line.flavour}"
-
-    @property
-    def flavour(self) -> Flavour:
-        return self.application.flavours[self.line.flavour]
-
-    @property
-    def variants(self) -> dict[str, str | bool]:
-        names = filter(None, (flavour.variant for flavour in self.application.flavours.values()))
-        switches = {name: name == self.flavour.variant for name in names}
-        python = {"python": self.line.python} if self.line.python else {}
-        return {**switches, **self.flavour.values, **python}
-
-    @property
-    def supplied_wheel(self) -> str:
-        return self.line.supplied.replace("{machine}", host_machine())
-
-    @property
-    def spec(self) -> Spec:
-        return Spec(self.package, self.line.version, variants=self.variants)
-
-    @property
-    def requirements(self) -> list[str]:
-        wanted = self.line.requires or self.flavour.requires
-        return [text.replace("{version}", self.line.version) for text in wanted]
-
-    @property
-    def needs(self) -> Needs:
-        needs = self.application.needs.overridden_by(self.flavour.needs)
-        needs = needs.overridden_by(self.line.needs)
-        # The CPU features in app.yaml are those of the x86-64 files.
-        return needs if host_machine() == "x86_64" else needs.model_copy(update={"cpu": ()})
-
-    @cached_property
-    def interpreter(self) -> "Build | None":
-        return select_build(Spec(INTERPRETER, self.line.python)) if self.line.python else None
-
-    @cached_property
-    def lock(self) -> Lock:
-        return read_lock(lock_path(self.folder, self.label, host_machine()))
-
-    @property
-    def components(self) -> tuple[Component, ...]:
-        kinds = {"conda": self.lock.conda, "pypi": self.lock.wheels}
-        return tuple((k, f.name, f.version, f.sha256) for k, files in kinds.items() for f in files)
-
-
-@cache
-def find_application(package: str) -> Application | None:
-    path = RECIPES / package / "app.yaml"
-    return read_document(path).validate(Application) if path.is_file() else None
-
-
-@cache
-def builds_of(package: str) -> list[Build]:
-    application = find_application(package)
-    return [Build(package, application, line) for line in application.builds] if application else []
-
-
-def locked_packages() -> list[str]:
-    return sorted(folder.name for folder in RECIPES.iterdir() if builds_of(folder.name))
-
-
-def matching_builds(spec: Spec) -> list[Build]:
-    builds = builds_of(spec.name)
-    if matches := [build for build in builds if spec.admits(build.spec)]:
-        return matches
-    for refusal in builds[0].application.refusals:
-        rule = Spec.parse(f"{spec.name} {refusal.when}")
-        admitted = [b.line.version for b in builds if spec.admits_version(b.line.version)]
-        versions_match = admitted and all(map(rule.admits_version, admitted))
-        if versions_match and rule.variants.items() <= spec.variants.items():
-            raise BadInput(f"'{spec}' cannot work: {refusal.because}")
-    same_version = [build for build in builds if spec.admits_version(build.line.version)]
-    if same_version:
-        choices = "; ".join(str(build.spec) for build in same_version)
-        raise BadInput(f"no build matches '{spec}'. Choose from: {choices}")
-    versions = ", ".join(dict.fromkeys(build.line.version for build in builds))
-    raise BadInput(
-        f"{spec.name} has no version {spec.version}. Choose from {versions}, or add a line to "
-        f"packages/{spec.name}/app.yaml and run `stackyard lock {spec.name}`"
-    )
-
-
-def select_build(spec: Spec) -> Build:
-    """Where the spec leaves a choice: newest version, plain flavour, newest Python, as in Spack."""
-    here = [build for build in matching_builds(spec) if host_machine() in build.line.machines]
-    if not here:
-        raise BadInput(f"'{spec}' is not locked for {host_machine()}; choose another version")
-    return max(
-        here,
-        key=lambda build: (
-            version_order(build.line.version),
-            True not in build.variants.values(),
-            version_order(build.line.python),
-        ),
-    )

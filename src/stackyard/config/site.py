@@ -11,12 +11,13 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from stackyard.base.record import Record
-from stackyard.config.application import Lines
+from stackyard.config.collection import Collection
 from stackyard.config.yaml_input import Document, read_document
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import (
     Format,
     Line,
+    Lines,
     ModuleName,
     OneOrMore,
     PathText,
@@ -173,6 +174,10 @@ class SiteFile:
     @property
     def existing_trees(self) -> tuple[str, ...]:
         return tuple(str(self.path_to(tree)) for tree in self.site.existing_modules)
+
+    @cached_property
+    def collection(self) -> Collection:
+        return Collection()
 
     @cached_property
     def cluster(self) -> Cluster:

@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 from stackyard.base.errors import exit_on_failure
-from stackyard.config.application import select_build
+from stackyard.config.collection import Collection
 from stackyard.locked.install import install_build
 from stackyard.model.spec import Spec
 
 with exit_on_failure():
     spec, prefix, *interpreter = sys.argv[1:]
-    build = select_build(Spec.parse(spec))
+    build = Collection().select(Spec.parse(spec))
     install_build(build, Path(prefix), Path(interpreter[0]) if interpreter else None)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stackyard.config.application import Build
+from stackyard.config.build import Build
 from stackyard.locked.contents import content_digest
 from stackyard.root import store
 from stackyard.root.sharing import POOL

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stackyard.base import progress
-from stackyard.config.application import Build
+from stackyard.config.build import Build
 from stackyard.config.lockfile import Lock
 from stackyard.locked.conda import install_conda
 from stackyard.locked.contents import added_files

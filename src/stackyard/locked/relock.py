@@ -8,7 +8,8 @@ from packaging.version import Version
 from stackyard.base import progress
 from stackyard.base.errors import BadInput, did_you_mean
 from stackyard.base.paths import cache_folder
-from stackyard.config.application import Build, builds_of, locked_packages, matching_builds
+from stackyard.config.build import Build
+from stackyard.config.collection import Collection
 from stackyard.config.lockfile import Lock, lock_path, write_lock
 from stackyard.locked import resolve
 from stackyard.locked.in_store import ensure_installed
@@ -19,13 +20,13 @@ from stackyard.model.spec import Spec
 BASELINE_GLIBC = "2.17"
 
 
-def relock(spec: Spec, refresh: bool) -> Iterator[Path]:
+def relock(spec: Spec, refresh: bool, collection: Collection) -> Iterator[Path]:
     """A bare name writes the locks that are missing; a version or `refresh` rewrites them."""
-    if not builds_of(spec.name):
-        known = locked_packages()
+    if not collection.builds_of(spec.name):
+        known = collection.locked_packages()
         hint = did_you_mean(spec.name, known) or f"; there are {', '.join(known)}"
         raise BadInput(f"'{spec.name}' is not a locked application{hint}")
-    for build in matching_builds(spec):
+    for build in collection.matching(spec):
         for machine in build.line.machines:
             path = lock_path(build.folder, build.label, machine)
             if refresh or spec.version or not path.exists():

@@ -96,6 +96,7 @@ Sha256 = Annotated[str, AfterValidator(_sha256)]
 
 # `loads: a` means `loads: [a]`.
 OneOrMore = BeforeValidator(_as_list)
+Lines = Annotated[tuple[Line, ...], OneOrMore]
 
 
 def expand(text: str, **values: str) -> str:

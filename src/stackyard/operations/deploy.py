@@ -68,7 +68,7 @@ class Deployment:
         )
         self.items = self.router.resolve()
         if site.publish_tool or (site.publish_tool is None and self.cluster.scheduler != "none"):
-            self.items.append(user_tool_item(self.root.store))
+            self.items.append(user_tool_item(self.root.store, site_file.collection))
         self.on_cluster = request.on_cluster or self.cluster.jobs.check_on_cluster
         if self.on_cluster:
             scheduler_of(self.cluster)

@@ -9,10 +9,10 @@ import yaml
 from stackyard.base import progress
 from stackyard.base.errors import BadInput
 from stackyard.base.hashing import digest
-from stackyard.base.paths import RECIPES
 from stackyard.base.record import Record
-from stackyard.config.application import INTERPRETER, Lines, select_build
-from stackyard.config.lockfile import Lock, host_machine, lock_path, read_lock, write_lock
+from stackyard.config.build import INTERPRETER
+from stackyard.config.collection import Collection
+from stackyard.config.lockfile import Lock, lock_path, read_lock, write_lock
 from stackyard.config.yaml_input import read_document
 from stackyard.locked.conda import install_conda
 from stackyard.locked.contents import LAYOUT_VERSION
@@ -20,7 +20,7 @@ from stackyard.locked.in_store import ensure_installed
 from stackyard.locked.install import install_python_packages
 from stackyard.locked.relock import resolve_wheels
 from stackyard.locked.resolve import resolve_conda
-from stackyard.model.fields import Format, Release
+from stackyard.model.fields import Format, Lines, Release
 from stackyard.model.spec import Spec
 from stackyard.root import store
 from stackyard.root.layout import Root
@@ -46,52 +46,55 @@ class Toolchain(Record):
     parts: dict[str, Part]
 
 
-def has_toolchain(package: str) -> bool:
-    return (RECIPES / package / "toolchain.yaml").is_file()
+def has_toolchain(package: str, collection: Collection) -> bool:
+    return package in collection.files_named("toolchain.yaml")
 
 
-def _read(package: str) -> Toolchain:
-    if not has_toolchain(package):
-        known = ", ".join(sorted(path.parent.name for path in RECIPES.glob("*/toolchain.yaml")))
+def _read(package: str, collection: Collection) -> tuple[Toolchain, dict[str, Path]]:
+    """The package's toolchain, and the path of each part's lock."""
+    files = collection.files_named("toolchain.yaml")
+    if package not in files:
+        known = ", ".join(files)
         raise BadInput(f"'{package}' has no prebuilt toolchain; there is one for {known}")
-    return read_document(RECIPES / package / "toolchain.yaml").validate(Toolchain)
+    toolchain, folder = read_document(files[package]).validate(Toolchain), files[package].parent
+    locks = {n: lock_path(folder, f"toolchain-{n}", collection.machine) for n in toolchain.parts}
+    return toolchain, locks
 
 
-def _lock_path(package: str, part: str) -> Path:
-    return lock_path(RECIPES / package, f"toolchain-{part}", host_machine())
-
-
-def toolchain_locks(package: str) -> Iterator[Lock]:
-    for name, part in _read(package).parts.items():
-        yield read_lock(_lock_path(package, name))
-        if part.python:
-            yield select_build(Spec(INTERPRETER, part.python)).lock
-
-
-def relock_toolchain(package: str, refresh: bool) -> Iterator[Path]:
-    toolchain = _read(package)
+def toolchain_locks(package: str, collection: Collection) -> Iterator[Lock]:
+    toolchain, locks = _read(package, collection)
     for name, part in toolchain.parts.items():
-        path = _lock_path(package, name)
+        yield read_lock(locks[name])
+        if part.python:
+            yield collection.select(Spec(INTERPRETER, part.python)).lock
+
+
+def relock_toolchain(package: str, refresh: bool, collection: Collection) -> Iterator[Path]:
+    toolchain, locks = _read(package, collection)
+    for name, part in toolchain.parts.items():
+        path = locks[name]
         if path.exists() and not refresh:
             continue
         with progress.step(f"Locking the {name} part of the toolchain"):
             if part.python:
-                interpreter = select_build(Spec(INTERPRETER, part.python))
-                lock = resolve_wheels(part.wheels, interpreter, host_machine(), toolchain.glibc)
+                interpreter = collection.select(Spec(INTERPRETER, part.python))
+                lock = resolve_wheels(part.wheels, interpreter, collection.machine, toolchain.glibc)
             else:
-                lock = resolve_conda(part.conda, host_machine(), toolchain.glibc)
+                lock = resolve_conda(part.conda, collection.machine, toolchain.glibc)
         write_lock(path, lock)
         yield path
 
 
-def install_toolchain(package: str, root: Root) -> Path:
+def install_toolchain(package: str, root: Root, collection: Collection) -> Path:
     """Returns a Spack configuration scope that declares what was installed."""
-    toolchain = _read(package)
+    toolchain, locks = _read(package, collection)
     externals: dict[str, object] = {}
     with root.writing(root.permissions_in_force()):
         for name, part in toolchain.parts.items():
-            lock = read_lock(_lock_path(package, name))
-            prefix, versions = _install_part(f"{package}-toolchain-{name}", part, lock, root)
+            lock = read_lock(locks[name])
+            prefix, versions = _install_part(
+                f"{package}-toolchain-{name}", part, lock, root, collection
+            )
             for external in part.externals:
                 spec = external.spec.format_map(versions)
                 found = {"spec": spec, "prefix": str(prefix / external.folder)}
@@ -102,11 +105,13 @@ def install_toolchain(package: str, root: Root) -> Path:
     return scope
 
 
-def _install_part(label: str, part: Part, lock: Lock, root: Root) -> tuple[Path, dict[str, str]]:
+def _install_part(
+    label: str, part: Part, lock: Lock, root: Root, collection: Collection
+) -> tuple[Path, dict[str, str]]:
     versions = {item.name: item.version for item in (*lock.conda, *lock.wheels)}
     interpreter = None
     if part.python:
-        build = select_build(Spec(INTERPRETER, part.python))
+        build = collection.select(Spec(INTERPRETER, part.python))
         interpreter = ensure_installed(build, root.store)
         versions["python"] = build.line.version
     content = [lock.digest, json.dumps(part.expose), interpreter.name if interpreter else ""]

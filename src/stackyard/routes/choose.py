@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stackyard.base.errors import BadInput, did_you_mean
 from stackyard.base.parallel import run_all
-from stackyard.config.application import builds_of, locked_packages, select_build
+from stackyard.config.collection import Collection
 from stackyard.config.site import Entry, SiteFile
 from stackyard.model.manifest import Install
 from stackyard.model.spec import Spec
@@ -65,7 +65,10 @@ class Router:
                 installs = environment.install(list(missing.values()))
                 # The others may share what was just built, such as an interpreter.
                 for index, spec in specs.items():
-                    self._items[index].install = installs[spec]
+                    item = self._items[index]
+                    item.install = installs[spec]
+                    if item.interpreter and item.install.interpreter:
+                        item.interpreter.install = item.install.interpreter
 
     def _route(self, index: int) -> Item | list[Item] | str:
         """The entry's items, or the spec to hand to Spack."""
@@ -73,7 +76,9 @@ class Router:
         where = self.site_file.where(index)
         if entry.environment:
             folder = self.site_file.path_to(entry.environment)
-            return environment_items(folder, entry, where, self.spack, self.solved)
+            return environment_items(
+                folder, entry, where, self.spack, self.solved, self.site_file.collection
+            )
         if entry.prefix and entry.name:
             prefix = self.site_file.path_to(entry.prefix)
             if not prefix.is_dir() and not entry.optional:
@@ -82,14 +87,16 @@ class Router:
                     "to deploy the rest without it"
                 )
             missing = "" if prefix.is_dir() else f"the folder {prefix}"
-            return Item(entry, where, prefix_install(entry.name, prefix), missing)
+            return Item(entry, where, prefix_install(entry.name, prefix), waiting_for=missing)
 
         if self.spack and (wanted := spec_for_spack(entry, self.site_file)):
             return wanted
         spec = Spec.parse(entry.spec or "")
-        if not builds_of(spec.name) or spec.rest:
-            raise BadInput(_needs_spack(spec, entry))
-        return locked_item(select_build(spec), entry, where, self.site_file, self.root.store)
+        if not self.site_file.collection.builds_of(spec.name) or spec.rest:
+            raise BadInput(_needs_spack(spec, entry, self.site_file.collection))
+        return locked_item(
+            self.site_file.collection.select(spec), entry, where, self.site_file, self.root.store
+        )
 
     def _solve(self, specs: Mapping[int, str]) -> None:
         scopes = self.site_file.spack_scopes
@@ -101,7 +108,8 @@ class Router:
             node = BuildNode(cluster, node_type, self.root.logs / "build")
         target = node.target if node else ""
         keys = {
-            i: request_key(spec, Spec.parse(spec).name, scopes, target) for i, spec in specs.items()
+            i: request_key(spec, Spec.parse(spec).name, scopes, target, self.site_file.collection)
+            for i, spec in specs.items()
         }
         installs = {
             index: self.solved[key]
@@ -113,11 +121,16 @@ class Router:
             group = {
                 index: spec
                 for index, spec in specs.items()
-                if index not in installs and bool(builds_of(Spec.parse(spec).name)) == locked
+                if index not in installs
+                and bool(self.site_file.collection.builds_of(Spec.parse(spec).name)) == locked
             }
             if group and self.spack:
                 environment = SpackEnvironment(
-                    self.spack, [*dict.fromkeys(group.values())], scopes, None if locked else node
+                    self.spack,
+                    [*dict.fromkeys(group.values())],
+                    scopes,
+                    None if locked else node,
+                    self.site_file.collection,
                 )
                 try:
                     answers = environment.solve(fresh=locked)
@@ -128,7 +141,9 @@ class Router:
                 self._environments.append((environment, group))
         for index, install in installs.items():
             entry, where = self.site_file.site.modules[index], self.site_file.where(index)
-            self._items[index] = Item(entry, where, install, spack_request=keys[index])
+            self._items[index] = Item.from_spack(
+                entry, where, install, self.site_file.collection, keys[index]
+            )
 
 
 def spec_for_spack(entry: Entry, site_file: SiteFile) -> str:
@@ -136,20 +151,20 @@ def spec_for_spack(entry: Entry, site_file: SiteFile) -> str:
     if not entry.spec or entry.wheel:
         return ""
     spec = Spec.parse(entry.spec)
-    if not builds_of(spec.name) or spec.rest:
+    if not site_file.collection.builds_of(spec.name) or spec.rest:
         return entry.spec
-    build = select_build(spec)
+    build = site_file.collection.select(spec)
     lacks_wheel = build.line.supplied and not build.line.from_source
     if lacks_wheel or any(providers_of(build, site_file).values()):
         return ""
     return str(Spec(build.package, build.line.version, True, build.variants))
 
 
-def _needs_spack(spec: Spec, entry: Entry) -> str:
+def _needs_spack(spec: Spec, entry: Entry, collection: Collection) -> str:
     if entry.wheel:
         return "`wheel` goes only with the name, version and variants of a locked application"
-    hint = did_you_mean(spec.name, locked_packages())
+    hint = did_you_mean(spec.name, collection.locked_packages())
     return (
         f"'{spec}' needs Spack, which is switched off or not found{hint or '.'} Put `spack` on "
-        f"PATH or set SPACK_ROOT. Without it there are: {', '.join(locked_packages())}"
+        f"PATH or set SPACK_ROOT. Without it there are: {', '.join(collection.locked_packages())}"
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from stackyard.base.errors import BadInput
 from stackyard.base.hashing import file_sha256
 from stackyard.base.paths import in_mirror, mirror_folder
-from stackyard.config.application import Build
+from stackyard.config.build import Build
 from stackyard.config.site import Entry, SiteFile
 from stackyard.locked.in_store import ensure_installed, store_prefix
 from stackyard.model.fields import expand, version_order
@@ -23,16 +23,25 @@ def locked_item(build: Build, entry: Entry, where: str, site_file: SiteFile, sto
     if lacking := [wanted for wanted, provider in providers.items() if not provider]:
         missing = " and ".join(f"a `prefix` entry with `provides: {w}`" for w in lacking)
     sha256 = entry.wheel.sha256 if entry.wheel else ""
+    item = item_in_store(build, entry, where, store, wheel, sha256)
+    item.waiting_for = missing
+    item.providers = [entry.name for entry in providers.values() if entry and entry.name]
+    return item
+
+
+def item_in_store(
+    build: Build, entry: Entry, where: str, store: Path, wheel: Path | None = None, sha256: str = ""
+) -> Item:
+    """An item that installs a build, with the administrator's own `wheel` if it needs one."""
+    python = build.interpreter
     return Item(
         entry,
         where,
         _install(build, store, sha256),
-        waiting_for=missing,
-        providers=list(filter(None, providers.values())),
+        build.recipe,
+        build,
+        item_in_store(python, Entry(spec=python.package), where, store) if python else None,
         run_installer=partial(ensure_installed, build, store, wheel, sha256),
-        install_interpreter=partial(ensure_installed, build.interpreter, store)
-        if build.interpreter
-        else None,
     )
 
 

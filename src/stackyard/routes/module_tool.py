@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackyard.base.errors import BadInput
-from stackyard.config.application import Build, select_build
+from stackyard.config.build import Build
 from stackyard.config.site import SiteFile
 from stackyard.locked.in_store import ensure_installed, store_prefix
 from stackyard.model.spec import Spec
@@ -58,5 +58,5 @@ def choose_module_tool(site_file: SiteFile, root: Root) -> ModuleTool:
         return ModuleTool(home)
     if choice == "auto" and (found := machine_module_tool()):
         return ModuleTool(found)
-    build = select_build(Spec(BUNDLED))
+    build = site_file.collection.select(Spec(BUNDLED))
     return ModuleTool(store_prefix(build, root.store) / "lmod", build)

@@ -16,8 +16,9 @@ import yaml
 from stackyard.base import progress
 from stackyard.base.errors import BadInput, StackyardError, WorkFailed, last_lines
 from stackyard.base.hashing import digest
-from stackyard.base.paths import COLLECTION, PACKAGE, RECIPES, mirror_folder
-from stackyard.config.application import INTERPRETER, find_application
+from stackyard.base.paths import COLLECTION, PACKAGE, mirror_folder
+from stackyard.config.build import INTERPRETER
+from stackyard.config.collection import Collection
 from stackyard.model.accelerators import GpuNeeds
 from stackyard.model.fields import LEAKING_VARIABLES
 from stackyard.model.hardware import Needs, target_features
@@ -36,24 +37,32 @@ def find_spack() -> str | None:
 
 
 @cache
-def _recipe_digest(package: str) -> str:
-    files = [path for path in sorted((RECIPES / package).rglob("*")) if path.is_file()]
+def _recipe_digest(folder: Path | None) -> str:
+    files = [path for path in sorted(folder.rglob("*") if folder else ()) if path.is_file()]
     return digest(*(path.read_bytes() for path in files if path.suffix != ".pyc"))
 
 
-def request_key(spec: str, package: str, scopes: Sequence[Path], target: str) -> str:
+def request_key(
+    spec: str, package: str, scopes: Sequence[Path], target: str, collection: Collection
+) -> str:
     """Spack is asked again only when the spec, our recipe or the site's own scopes change."""
     settings = [path.read_bytes() for scope in scopes for path in sorted(scope.glob("*.yaml"))]
-    return f"{spec} {digest(_recipe_digest(package), target, *settings)}"
+    return f"{spec} {digest(_recipe_digest(collection.folder_of(package)), target, *settings)}"
 
 
 class SpackEnvironment:
     """Solves some specs, each on its own, and installs those that are wanted."""
 
     def __init__(
-        self, spack: str, specs: Sequence[str], scopes: Sequence[Path], node: BuildNode | None
+        self,
+        spack: str,
+        specs: Sequence[str],
+        scopes: Sequence[Path],
+        node: BuildNode | None,
+        collection: Collection,
     ) -> None:
         self._spack, self._specs, self._node = spack, list(specs), node
+        self._collection = collection
         self._scratch = tempfile.TemporaryDirectory(prefix="stackyard-spack-")
         self._folder = Path(self._scratch.name)
         settings: dict[str, Any] = {
@@ -97,13 +106,21 @@ class SpackEnvironment:
             )
 
     def _describe(self) -> dict[str, Install]:
-        return dict(zip(self._specs, describe_roots(self._spack, self._folder), strict=True))
+        return dict(
+            zip(
+                self._specs,
+                describe_roots(self._spack, self._folder, self._collection),
+                strict=True,
+            )
+        )
 
     def _run(self, arguments: list[str], failure: StackyardError) -> None:
         _run_spack(self._spack, self._folder, arguments, failure)
 
 
-def describe_roots(spack: str, environment: Path, only: Sequence[str] = ()) -> list[Install]:
+def describe_roots(
+    spack: str, environment: Path, collection: Collection, only: Sequence[str] = ()
+) -> list[Install]:
     """`only` holds hashes, each after a slash."""
     script = PACKAGE / "routes/in_spack/describe_roots.py"
     with tempfile.NamedTemporaryFile("w+") as exchange:
@@ -111,7 +128,8 @@ def describe_roots(spack: str, environment: Path, only: Sequence[str] = ()) -> l
         exchange.flush()
         arguments = ["python", str(script), exchange.name]
         _run_spack(spack, environment, arguments, WorkFailed("cannot query Spack"))
-        return list(map(_install_from, json.loads(Path(exchange.name).read_text())))
+        answers = json.loads(Path(exchange.name).read_text())
+    return [_install_from(answer, collection) for answer in answers]
 
 
 def _run_spack(
@@ -139,7 +157,7 @@ def _run_spack(
         raise type(failure)(f"{failure}:\n{last_lines(first_error, 40)}")
 
 
-def _install_from(answer: dict[str, Any]) -> Install:
+def _install_from(answer: dict[str, Any], collection: Collection) -> Install:
     interpreter = answer.get("run_dependencies", {}).get(INTERPRETER)
     dependencies = answer.get("dependencies", {})
     return Install(
@@ -155,10 +173,10 @@ def _install_from(answer: dict[str, Any]) -> Install:
         ),
         complete=answer["installed"],
         environment=_environment(Environment(**answer["environment"])),
-        needs=_needs(answer),
+        needs=_needs(answer, collection),
         dependency_prefixes=tuple(item["prefix"] for item in dependencies.values()),
         python=dependencies.get("python", {}).get("prefix", ""),
-        interpreter=_install_from(interpreter) if interpreter else None,
+        interpreter=_install_from(interpreter, collection) if interpreter else None,
     )
 
 
@@ -182,13 +200,13 @@ def _environment(spack: Environment) -> Environment:
     )
 
 
-def _needs(answer: dict[str, Any]) -> Needs:
+def _needs(answer: dict[str, Any], collection: Collection) -> Needs:
     """Compiled code needs the target that it was tuned for."""
     cpu = tuple(target_features(answer["target"])) if answer["compiler"] else ()
-    application = find_application(answer["package"])
+    recipe = collection.recipe(answer["package"])
     cuda = answer.get("dependencies", {}).get("cuda")
     gpu = None
-    if application and application.needs.gpu and cuda:
+    if recipe and recipe.application.needs.gpu and cuda:
         arch = re.findall(r"\d+", answer["variants"].get("cuda_arch", ""))
         gpu = GpuNeeds(cuda=".".join(cuda["version"].split(".")[:2]), arch=tuple(map(int, arch)))
     return Needs(cpu=cpu, gpu=gpu)

@@ -7,7 +7,8 @@ from stackyard import __version__
 from stackyard.base.hashing import digest
 from stackyard.base.paths import PACKAGE, own_sources
 from stackyard.base.templates import render
-from stackyard.config.application import select_build
+from stackyard.config.build import Build
+from stackyard.config.collection import Collection
 from stackyard.config.site import Entry
 from stackyard.locked.in_store import ensure_installed, store_prefix
 from stackyard.locked.python_home import PythonHome
@@ -34,28 +35,29 @@ def _sources() -> dict[str, str]:
     return {f"lib/{path.relative_to(PACKAGE.parent)}": path.read_text() for path in own_sources()}
 
 
-def _prefix(folder: Path) -> Path:
-    libraries = store_prefix(select_build(LIBRARIES), folder)
+def _prefix(build: Build, folder: Path) -> Path:
+    libraries = store_prefix(build, folder)
     content = digest(libraries.name, *(part for item in _sources().items() for part in item))
     return folder / f"stackyard-{__version__}-{content}"
 
 
-def user_tool_item(folder: Path) -> Item:
-    prefix = _prefix(folder)
+def user_tool_item(folder: Path, collection: Collection) -> Item:
+    build = collection.select(LIBRARIES)
+    prefix = _prefix(build, folder)
     install = Install(
         route="locked",
         package="stackyard",
         version=__version__,
         prefix=str(prefix),
-        components=select_build(LIBRARIES).components,
+        components=build.components,
         environment=Environment(prepend={"PATH": (f"{prefix}/bin",)}),
     )
-    installer = partial(_ensure_installed, folder)
+    installer = partial(_ensure_installed, build, folder)
     return Item(ENTRY, "publish_tool", install, run_installer=installer, is_user_tool=True)
 
 
-def _ensure_installed(folder: Path) -> None:
-    build, prefix = select_build(LIBRARIES), _prefix(folder)
+def _ensure_installed(build: Build, folder: Path) -> None:
+    prefix = _prefix(build, folder)
     home = PythonHome(ensure_installed(build, folder), build.line.python)
     if store.is_complete(prefix):
         return

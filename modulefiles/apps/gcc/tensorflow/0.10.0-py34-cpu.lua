@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/0.10.0-py34-cpu"
 local undo_variable = "__STACKYARD_UNDO_79b0fe9bd615"
 local builds = {
   {
-    record = "load=apps/binapps/python/3.4.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-12f359189ecc,prepend=PATH=/opt/apps/store/tensorflow-0.10.0-py34-cpu-557db6aef9d3/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.10.0-py34-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.10.0-py34-cpu",
+    record = "load=apps/binapps/python/3.4.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-2f351bb1b011,prepend=PATH=/opt/apps/store/tensorflow-0.10.0-py34-cpu-3d806c0bfd4c/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.10.0-py34-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.10.0-py34-cpu",
     changes = {
       {"load", "apps/binapps/python/3.4.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-557db6aef9d3"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-12f359189ecc"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-557db6aef9d3/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-3d806c0bfd4c"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-2f351bb1b011"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-3d806c0bfd4c/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.10.0-py34-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.10.0-py34-cpu"},
     },

@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/0.11.0-py35-cpu"
 local undo_variable = "__STACKYARD_UNDO_58ab08421501"
 local builds = {
   {
-    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-6da1ad2934fa,prepend=PATH=/opt/apps/store/tensorflow-0.11.0-py35-cpu-40d0f3228f36/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.11.0-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.11.0-py35-cpu",
+    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-682fbcdd0e09,prepend=PATH=/opt/apps/store/tensorflow-0.11.0-py35-cpu-3fa77b90a4c0/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.11.0-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.11.0-py35-cpu",
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-40d0f3228f36"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-6da1ad2934fa"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-40d0f3228f36/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-3fa77b90a4c0"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-682fbcdd0e09"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-3fa77b90a4c0/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.11.0-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.11.0-py35-cpu"},
     },

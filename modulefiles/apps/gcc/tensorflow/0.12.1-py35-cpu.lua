@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/0.12.1-py35-cpu"
 local undo_variable = "__STACKYARD_UNDO_68048b22b4b3"
 local builds = {
   {
-    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-6f086874a6d8,prepend=PATH=/opt/apps/store/tensorflow-0.12.1-py35-cpu-d3d14122d6f0/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.12.1-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.12.1-py35-cpu",
+    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-df05f4b48a93,prepend=PATH=/opt/apps/store/tensorflow-0.12.1-py35-cpu-08f3a93ecd90/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.12.1-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.12.1-py35-cpu",
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d3d14122d6f0"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-6f086874a6d8"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d3d14122d6f0/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-08f3a93ecd90"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-df05f4b48a93"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-08f3a93ecd90/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.12.1-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.12.1-py35-cpu"},
     },

@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/0.8.0-py27-cpu"
 local undo_variable = "__STACKYARD_UNDO_ed652d517a42"
 local builds = {
   {
-    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-a72010223efc,prepend=PATH=/opt/apps/store/tensorflow-0.8.0-py27-cpu-04c7d3bdacb7/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.8.0-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.8.0-py27-cpu",
+    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-48a5c3d6436c,prepend=PATH=/opt/apps/store/tensorflow-0.8.0-py27-cpu-18ee0de83a24/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.8.0-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.8.0-py27-cpu",
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-04c7d3bdacb7"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-a72010223efc"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-04c7d3bdacb7/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-18ee0de83a24"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-48a5c3d6436c"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-18ee0de83a24/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.8.0-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.8.0-py27-cpu"},
     },

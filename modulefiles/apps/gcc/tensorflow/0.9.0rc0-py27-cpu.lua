@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/0.9.0rc0-py27-cpu"
 local undo_variable = "__STACKYARD_UNDO_f89da0f0496a"
 local builds = {
   {
-    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-6ecfd0a60369,prepend=PATH=/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-8ad0ac99e2b3/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.9.0rc0-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.9.0rc0-py27-cpu",
+    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-6c542e363a3e,prepend=PATH=/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-18ee0de83a24/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/0.9.0rc0-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/0.9.0rc0-py27-cpu",
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-8ad0ac99e2b3"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-6ecfd0a60369"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-8ad0ac99e2b3/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-18ee0de83a24"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-6c542e363a3e"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py27-cpu-18ee0de83a24/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/0.9.0rc0-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/0.9.0rc0-py27-cpu"},
     },

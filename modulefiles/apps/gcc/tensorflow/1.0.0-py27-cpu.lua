@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/1.0.0-py27-cpu"
 local undo_variable = "__STACKYARD_UNDO_486403260747"
 local builds = {
   {
-    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-1d78e864aa38,prepend=PATH=/opt/apps/store/tensorflow-1.0.0-py27-cpu-231805fa9aa1/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.0.0-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.0.0-py27-cpu",
+    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-4d60cb37d3a5,prepend=PATH=/opt/apps/store/tensorflow-1.0.0-py27-cpu-4ecbc0cfd19a/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.0.0-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.0.0-py27-cpu",
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-231805fa9aa1"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-1d78e864aa38"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-231805fa9aa1/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-4ecbc0cfd19a"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-4d60cb37d3a5"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-4ecbc0cfd19a/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.0.0-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.0.0-py27-cpu"},
     },

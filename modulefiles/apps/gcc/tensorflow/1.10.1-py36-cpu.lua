@@ -13,13 +13,13 @@ local builds = {
   {
     cpu = {"avx"},
     advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
-    record = "load=apps/binapps/python/3.6.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-fc65003b325a,prepend=PATH=/opt/apps/store/tensorflow-1.10.1-py36-cpu-651e8c299fc9/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.10.1-py36-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.10.1-py36-cpu",
+    record = "load=apps/binapps/python/3.6.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-9079578152f0,prepend=PATH=/opt/apps/store/tensorflow-1.10.1-py36-cpu-46ba944efe11/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.10.1-py36-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.10.1-py36-cpu",
     changes = {
       {"load", "apps/binapps/python/3.6.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-651e8c299fc9"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-fc65003b325a"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-651e8c299fc9/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-46ba944efe11"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-9079578152f0"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-46ba944efe11/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.10.1-py36-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.10.1-py36-cpu"},
     },

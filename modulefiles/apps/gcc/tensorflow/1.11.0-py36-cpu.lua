@@ -13,13 +13,13 @@ local builds = {
   {
     cpu = {"avx"},
     advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
-    record = "load=apps/binapps/python/3.6.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-1cf7c05409b3,prepend=PATH=/opt/apps/store/tensorflow-1.11.0-py36-cpu-04bc469d55bd/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.11.0-py36-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.11.0-py36-cpu",
+    record = "load=apps/binapps/python/3.6.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-82bf662c48f8,prepend=PATH=/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.11.0-py36-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.11.0-py36-cpu",
     changes = {
       {"load", "apps/binapps/python/3.6.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-04bc469d55bd"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-1cf7c05409b3"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-04bc469d55bd/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-82bf662c48f8"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
     },

@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/1.2.1-py27-cpu"
 local undo_variable = "__STACKYARD_UNDO_117fefee9458"
 local builds = {
   {
-    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-99e89468509b,prepend=PATH=/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.2.1-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.2.1-py27-cpu",
+    record = "load=apps/binapps/python/2.7.15=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-8a42a681b57b,prepend=PATH=/opt/apps/store/tensorflow-1.2.1-py27-cpu-97e8ce2a3e4a/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.2.1-py27-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.2.1-py27-cpu",
     changes = {
       {"load", "apps/binapps/python/2.7.15", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-99e89468509b"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c1b81f6515a0/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-97e8ce2a3e4a"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-8a42a681b57b"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-97e8ce2a3e4a/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.2.1-py27-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.2.1-py27-cpu"},
     },

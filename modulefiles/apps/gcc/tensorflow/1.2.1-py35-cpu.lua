@@ -11,13 +11,13 @@ local name = "apps/gcc/tensorflow/1.2.1-py35-cpu"
 local undo_variable = "__STACKYARD_UNDO_e6c9f3a5a5c4"
 local builds = {
   {
-    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-b5a286eb7fa5,prepend=PATH=/opt/apps/store/tensorflow-1.2.1-py35-cpu-b1150ecccd5c/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.2.1-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.2.1-py35-cpu",
+    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-3b81f506776a,prepend=PATH=/opt/apps/store/tensorflow-1.2.1-py35-cpu-46701f4c4023/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.2.1-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.2.1-py35-cpu",
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-b1150ecccd5c"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-b5a286eb7fa5"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-b1150ecccd5c/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-46701f4c4023"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-3b81f506776a"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-46701f4c4023/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.2.1-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.2.1-py35-cpu"},
     },

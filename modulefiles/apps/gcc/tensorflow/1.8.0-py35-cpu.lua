@@ -13,13 +13,13 @@ local builds = {
   {
     cpu = {"avx"},
     advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
-    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-46ac38834dd9,prepend=PATH=/opt/apps/store/tensorflow-1.8.0-py35-cpu-ed40a583e118/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.8.0-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.8.0-py35-cpu",
+    record = "load=apps/binapps/python/3.5.5=,load=compilers/gcc/system=,set=TFDIR=,mark=__STACKYARD_START_0f20e3090adf=/opt/apps/store/launch-f197160d2136,prepend=PATH=/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc/bin,mark=__STACKYARD_SLOT_0f20e3090adf=apps/gcc/tensorflow/1.8.0-py35-cpu,mark=__STACKYARD_SLOT_4b7f63a354bd=apps/gcc/tensorflow/1.8.0-py35-cpu",
     changes = {
       {"load", "apps/binapps/python/3.5.5", ""},
       {"load", "compilers/gcc/system", ""},
-      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-ed40a583e118"},
-      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-46ac38834dd9"},
-      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-ed40a583e118/bin"},
+      {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc"},
+      {"mark", "__STACKYARD_START_0f20e3090adf", "/opt/apps/store/launch-f197160d2136"},
+      {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc/bin"},
       {"mark", "__STACKYARD_SLOT_0f20e3090adf", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
       {"mark", "__STACKYARD_SLOT_4b7f63a354bd", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
     },
