@@ -1,10 +1,12 @@
 import base64
-import glob
 import hashlib
+import importlib.util
+import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from spack_repo.builtin.build_systems.generic import Package
 
@@ -19,6 +21,11 @@ if not os.path.isdir(SOURCE):
     SOURCE = os.path.dirname(os.path.dirname(COLLECTION))
 NVIDIA_DEVICE = "/dev/nvidiactl"
 REQUIREMENTS = os.path.join(COLLECTION, "requirements.txt")
+_location = importlib.util.spec_from_file_location(
+    "stackyard_identity", os.path.join(SOURCE, "stackyard", "locked", "identity.py")
+)
+_identity = importlib.util.module_from_spec(_location)
+_location.loader.exec_module(_identity)
 
 
 def recipe_data(package, filename):
@@ -54,12 +61,11 @@ def run_checks(package, device):
                     raise InstallError(f"the check did not print {expected}")
 
 
-def _hash_with_files(base_hash, paths):
-    """Spack hashes only package.py, so a changed lock would otherwise keep its old prefix."""
+def _hash_with(base_hash, parts):
+    """Extend Spack's hash, which covers only package.py, with what else decides an install."""
     total = hashlib.sha256(base_hash.encode())
-    for path in sorted(filter(os.path.isfile, paths)):
-        with open(path, "rb") as stream:
-            total.update(stream.read())
+    for part in parts:
+        total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
     return base64.b32encode(total.digest()).decode().lower()
 
 
@@ -76,7 +82,7 @@ class StackyardInstaller(Package):
     version("1")
 
     def content_hash(self, content=None):
-        return _hash_with_files(super().content_hash(content), [REQUIREMENTS])
+        return _hash_with(super().content_hash(content), [Path(REQUIREMENTS).read_bytes()])
 
     def install(self, spec, prefix):
         Executable(self._recent_python())("-m", "venv", prefix)
@@ -174,21 +180,39 @@ class LockedPackage(Package):
         return recipe_data(self.name, "app.yaml")
 
     def content_hash(self, content=None):
-        patterns = [f"locks/{self.version}[-.]*", "share/*", "startup.py", "python/*/*.py*"]
-        paths = [os.path.join(RECIPES, self.name, pattern) for pattern in patterns]
-        paths.append(os.path.join(SOURCE, "stackyard", "locked", "startup_hook.py"))
-        files = [match for pattern in paths for match in glob.glob(pattern) if ".pyc" not in match]
-        return _hash_with_files(super().content_hash(content), files)
+        return _hash_with(super().content_hash(content), self.identity_parts())
+
+    def identity_parts(self):
+        """What decides the install, by the same definition as the tool's."""
+        folder, application = Path(RECIPES, self.name), self._application
+        python = self.spec.variants["python"].value if "python" in self.spec.variants else ""
+        flavour = self._flavour_name
+        line = next(
+            build
+            for build in application["builds"]
+            if (build["version"], build.get("python", "")) == (str(self.version), python)
+            and build.get("flavour", "cpu") == flavour
+        )
+        label = f"{self.version}-py{python.replace('.', '')}-{flavour}" if python else self.version
+        lock_file = folder / "locks" / f"{label}.{self.spec.target.family.name}.json"
+        lock = json.loads(lock_file.read_bytes()) if lock_file.is_file() else {}
+        hashes = [item["sha256"] for kind in ("conda", "wheels") for item in lock.get(kind, ())]
+        return _identity.identity_parts(self.name, folder, application, line, hashes)
 
     @property
-    def _flavour(self):
-        """Its settings as variants, and its entry in app.yaml."""
-        flavours = self._application.get("flavours", {"cpu": {}})
-        found = {_flavour_settings(flavours, name): item for name, item in flavours.items()}
-        return next(pair for pair in found.items() if self.spec.satisfies(f"{self.name} {pair[0]}"))
+    def _flavours(self):
+        return self._application.get("flavours", {"cpu": {}})
+
+    @property
+    def _flavour_name(self):
+        flavours = self._flavours
+        specs = {name: f"{self.name} {_flavour_settings(flavours, name)}" for name in flavours}
+        return next(name for name, spec in specs.items() if self.spec.satisfies(spec))
 
     def install(self, spec, prefix):
-        build = f"{self.name}@={self.version} {self._flavour[0]}"
+        build = (
+            f"{self.name}@={self.version} {_flavour_settings(self._flavours, self._flavour_name)}"
+        )
         interpreter = []
         if "python" in spec.variants:
             build += f" {spec.variants['python']}"
@@ -204,5 +228,5 @@ class LockedPackage(Package):
 
     def test_checks(self):
         """run the checks that `stackyard deploy` runs"""
-        card = self._flavour[1].get("needs", {}).get("card", {})
+        card = self._flavours[self._flavour_name].get("needs", {}).get("card", {})
         run_checks(self, NVIDIA_DEVICE if self.spec.satisfies("+cuda") else card.get("device"))

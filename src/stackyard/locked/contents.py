@@ -1,17 +1,20 @@
-"""What a locked build's prefix holds, and so what it is called. This loads no installer library."""
+"""The files that Stackyard adds to a locked install, and the digest that names the install.
 
-import json
-from pathlib import Path
+Whatever is added here must follow from what `identity` covers.
+"""
 
 from stackyard.base.errors import BadInput
 from stackyard.base.hashing import digest
-from stackyard.config.application import Build
-from stackyard.locked.python_home import ENVIRONMENT, PythonHome
+from stackyard.config.build import Build
+from stackyard.locked.identity import (
+    application_files,
+    hook_files,
+    identity_parts,
+    site_packages_of,
+)
+from stackyard.locked.python_home import ENVIRONMENT
 from stackyard.render.launchers import render_bare_guard
 
-# Raise this when the same lock would give different files, so that roots install afresh.
-LAYOUT_VERSION = "1"
-_HOOK = Path(__file__).with_name("startup_hook.py")
 # A process has one C++ runtime. A wheel would load the system's, too old for conda's packages.
 _LOAD_CXX_RUNTIME = (
     b"import ctypes, _stackyard_startup as hook; ctypes.CDLL(hook.PREFIX + '/lib/libstdc++.so.6')\n"
@@ -19,30 +22,32 @@ _LOAD_CXX_RUNTIME = (
 
 
 def content_digest(build: Build, supplied_sha256: str = "") -> str:
-    added = [part for path, data in added_files(build).items() for part in (path, data)]
-    interpreter = content_digest(build.interpreter) if build.interpreter else ""
-    exposed = json.dumps(build.application.expose)
-    return digest(LAYOUT_VERSION, build.lock.digest, interpreter, supplied_sha256, exposed, *added)
+    written = build.recipe.written
+    return digest(
+        *identity_parts(
+            build.package,
+            build.folder,
+            written,
+            written["builds"][build.index],
+            (item.sha256 for item in (*build.lock.conda, *build.lock.wheels)),
+            content_digest(build.interpreter) if build.interpreter else "",
+            supplied_sha256,
+        )
+    )
 
 
 def added_files(build: Build) -> dict[str, bytes]:
     """Our own files in the prefix, by relative path."""
-    shared = sorted(path for path in build.folder.glob("share/*") if path.is_file())
-    files = {f"share/{build.package}/{path.name}": path.read_bytes() for path in shared}
-    if not build.line.python:
+    python = build.line.python
+    copied = application_files(build.package, build.folder, python)
+    files = {name: path.read_bytes() for name, path in copied.items()}
+    if not python:
         return files
-    site_packages = PythonHome(Path(), build.line.python).site_packages
+    files |= {name: path.read_bytes() for name, path in hook_files(python).items()}
+    site_packages = site_packages_of(python)
     settings = (build.application.imports, build.application.thread_variables)
     hook_line = f"import _stackyard_startup; _stackyard_startup.start(*{settings!r})\n"
-    files[f"{site_packages}/_stackyard_startup.py"] = _HOOK.read_bytes()
     files[f"{site_packages}/00-stackyard.pth"] = hook_line.encode()
-    if (own := build.folder / "startup.py").is_file():
-        files[f"{site_packages}/_stackyard_application.py"] = own.read_bytes()
-    for path in sorted(build.folder.glob("python/*/*.py*")):
-        if path.suffix != ".pyc":
-            files[f"{site_packages}/{path.relative_to(build.folder / 'python')}"] = (
-                path.read_bytes()
-            )
     for name, module in build.application.commands.items():
         files[f"bin/{name}"] = f'#!/bin/sh\nexec "${{0%/*}}/python" -P -m {module} "$@"\n'.encode()
     if build.lock.conda:

@@ -9,7 +9,6 @@ import sys
 
 SITE_PACKAGES = os.path.dirname(os.path.abspath(__file__))
 PREFIX = os.path.dirname(os.path.dirname(os.path.dirname(SITE_PACKAGES)))
-LIBRARY_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH")
 SAVED = "__STACKYARD_SAVED_"
 _started = []
@@ -23,7 +22,9 @@ def start(imports, thread_variables):
     _apply_private_paths()
     if os.environ.get("STACKYARD_USER_SITE") != "1":
         _drop_user_site()
-    _default_threads(LIBRARY_THREAD_VARIABLES + thread_variables)
+    import _stackyard_threads
+
+    _stackyard_threads.default_threads(thread_variables)
     if imports:
         sys.meta_path.insert(0, _ImportWatcher(imports))
 
@@ -54,7 +55,7 @@ def _apply_private_paths():
                 os.environ[name] = earlier
         return
     folder = _module_folder()
-    settings = _read(os.path.join(folder, "private")) if folder else ""
+    settings = read(os.path.join(folder, "private")) if folder else ""
     # A program that embeds Python cannot be started again from here.
     if not (settings and sys.executable and os.path.samefile("/proc/self/exe", sys.executable)):
         return
@@ -63,7 +64,7 @@ def _apply_private_paths():
     for name, _, value in (line.partition("=") for line in settings.split("\n") if line):
         os.environ[name] = ":".join(filter(None, [value, os.environ.get(name)]))
     os.environ["__STACKYARD_RESTARTED"] = str(os.getpid())
-    os.execv(sys.executable, _read("/proc/self/cmdline").split("\0")[:-1])
+    os.execv(sys.executable, read("/proc/self/cmdline").split("\0")[:-1])
 
 
 def _drop_user_site():
@@ -79,47 +80,12 @@ def _drop_user_site():
             del sys.modules[name]
 
 
-def _count(name):
-    value = os.environ.get(name, "")
-    return int(value) if value.isdigit() else 0
-
-
-def _read(path):
+def read(path):
     try:
         with open(path, "rb") as stream:
             return getattr(os, "fsdecode", str)(stream.read())
     except (IOError, OSError):
         return ""
-
-
-def allocated_cores():
-    """Zero where neither a job nor an affinity mask limits this process."""
-    if _count("NHOSTS") > 1:
-        host = os.uname()[1].split(".")[0]
-        rows = [row.split() for row in _read(os.environ.get("PE_HOSTFILE", "")).splitlines()]
-        slots = sum(int(row[1]) for row in rows if len(row) > 1 and row[0].split(".")[0] == host)
-    else:
-        slots = _count("NSLOTS")
-    shares_node = _count("SLURM_STEP_NUM_TASKS") > max(_count("SLURM_STEP_NUM_NODES"), 1)
-    slurm = _count("SLURM_CPUS_PER_TASK") or (1 if shares_node else _count("SLURM_CPUS_ON_NODE"))
-    if slurm or slots:
-        return slurm or slots
-    mask = _read("/proc/self/status").partition("Cpus_allowed:")[2].partition("\n")[0]
-    allowed = bin(int(mask.strip().replace(",", "") or "0", 16)).count("1")
-    return allowed if allowed < os.sysconf("SC_NPROCESSORS_ONLN") else 0
-
-
-def _default_threads(names):
-    # Defaults inherited from another process, say through `qsub -V`, are not the user's choice.
-    for setting in os.environ.pop("__STACKYARD_THREADS", "").split():
-        name, _, value = setting.partition("=")
-        if os.environ.get(name) == value:
-            del os.environ[name]
-    cores = allocated_cores()
-    unset = [name for name in names if not os.environ.get(name)]
-    if cores and unset:
-        os.environ.update((name, str(cores)) for name in unset)
-        os.environ["__STACKYARD_THREADS"] = " ".join("%s=%d" % (name, cores) for name in unset)
 
 
 def _guard():

@@ -15,7 +15,7 @@ from stackyard.config.collection import Collection
 from stackyard.config.lockfile import Lock, lock_path, read_lock, write_lock
 from stackyard.config.yaml_input import read_document
 from stackyard.locked.conda import install_conda
-from stackyard.locked.contents import LAYOUT_VERSION
+from stackyard.locked.identity import LAYOUT_VERSION
 from stackyard.locked.in_store import ensure_installed
 from stackyard.locked.install import install_python_packages
 from stackyard.locked.relock import resolve_wheels
