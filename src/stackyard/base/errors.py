@@ -20,6 +20,31 @@ class BadInput(StackyardError):
     exit_status = 2
 
 
+class Mistakes:
+    """Gathers bad input from several places, so that one run reports all of it."""
+
+    # Reading stops after this many lines of report.
+    LIMIT = 200
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+
+    @contextmanager
+    def noted(self, where: str = "") -> Iterator[None]:
+        """Note any BadInput that the block raises, after `where`, and carry on."""
+        try:
+            yield
+        except BadInput as error:
+            self._lines += (f"{where}: {error}" if where else str(error)).split("\n")
+            if len(self._lines) > self.LIMIT:
+                self._lines[self.LIMIT :] = ["and more; mend these first"]
+                self.report()
+
+    def report(self) -> None:
+        if self._lines:
+            raise BadInput("\n".join(self._lines)) from None
+
+
 @contextmanager
 def exit_on_failure() -> Iterator[None]:
     try:

@@ -3,23 +3,28 @@
 Scalars stay text until a model asks for another type, so `1.10` and `no` survive.
 """
 
-import codecs
-from collections.abc import Iterator
+import os
+import reprlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.errors import BadInput, Mistakes, did_you_mean
 
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 20
 MAX_VALUES = 2_000_000
 
 Location = tuple[str | int, ...]
+Problem = tuple[Location, str]
+# Ends a location, as in pydantic, where the key is at fault and not its value.
+ABOUT_KEY = "[key]"
 
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -36,57 +41,75 @@ class Document:
             location = location[:-1]
         return f"{self.path}:{self.lines.get(location, 1)}"
 
+    def path_to(self, text: str) -> Path:
+        """A relative path starts at this file, wherever the command is run from."""
+        return Path(os.path.abspath(self.path.parent / os.path.expanduser(text)))
+
     def validate(self, model: type[ModelT]) -> ModelT:
+        return self.validate_part(model, self.data, ())
+
+    def validate_part(
+        self, model: type[ModelT], data: Any, location: Location, problems: Sequence[Problem] = ()
+    ) -> ModelT:
+        """Validate the data found at `location`. Known `problems` join the report."""
         try:
-            return model.model_validate(self.data)
+            result = model.model_validate(data)
         except ValidationError as failure:
-            problems = [self._explain(error, model) for error in failure.errors()]
-            raise BadInput("\n".join(problems)) from None
+            found = (_explain(error, model) for error in failure.errors()[: Mistakes.LIMIT + 1])
+            problems = [*problems, *(((*location, *at), message) for at, message in found)]
+        if problems:
+            raise self.refusal(problems)
+        return result
 
-    def _explain(self, error: ErrorDetails, model: type[BaseModel]) -> str:
-        keys = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
-        match error["type"]:
-            case "extra_forbidden":
-                message = f"unknown key '{keys[-1]}'{did_you_mean(keys[-1], _known_keys(model))}"
-                keys.pop()
-            case "missing":
-                message = f"the key '{keys.pop()}' is required"
-            case "model_type" | "dict_type":
-                message = "expected `key: value` pairs"
-            case "list_type" | "tuple_type":
-                message = "expected a list, such as [a, b]"
-            case "string_type":
-                message = "expected text; put quotes around a value that starts with { or ["
-            case "value_error":
-                message = str(error["ctx"]["error"])
-            case _:
-                message = f"{error['msg']}, not {error['input']!r}"
-        return ": ".join(filter(None, [self.where(error["loc"]), ".".join(keys), message]))
+    def refusal(self, problems: Iterable[Problem]) -> BadInput:
+        def line(location: Location, message: str) -> str:
+            # A message about a key names that key itself.
+            inside = location[:-2] if location[-1:] == (ABOUT_KEY,) else location
+            keys = ".".join(part for part in inside if isinstance(part, str))
+            return ": ".join(filter(None, [self.where(location), keys, message]))
+
+        return BadInput("\n".join(line(*problem) for problem in problems))
 
 
-def _known_keys(model: type[BaseModel]) -> set[str]:
-    schema = model.model_json_schema()
-    parts = [schema, *schema.get("$defs", {}).values()]
-    return {key for part in parts for key in part.get("properties", {})}
+def _explain(error: ErrorDetails, model: type[BaseModel]) -> Problem:
+    location = error["loc"]
+    match error["type"]:
+        case "extra_forbidden":
+            key, known = str(location[-1]), fields_of(_type_at(model, location[:-1]))
+            return (*location, ABOUT_KEY), f"unknown key '{key}'{did_you_mean(key, known)}"
+        case "missing":
+            return (*location, ABOUT_KEY), f"the key '{location[-1]}' is required"
+        case "model_type" | "dict_type":
+            return location, "expected `key: value` pairs"
+        case "list_type" | "tuple_type":
+            return location, "expected a list, such as [a, b]"
+        case "string_type":
+            return location, "expected text; put quotes around a value that starts with { or ["
+        case "value_error":
+            return location, str(error["ctx"]["error"])
+    return location, f"{error['msg']}, not {reprlib.repr(error['input'])}"
+
+
+@cache
+def fields_of(model: type[BaseModel] | None) -> dict[str, Any]:
+    """The keys that people may write for a model, each with its type."""
+    fields = model.model_fields.items() if model else ()
+    return {field.alias or name: field.annotation for name, field in fields}
+
+
+def _type_at(annotation: Any, location: Location) -> type[BaseModel] | None:
+    """The model that describes one place in a document."""
+    parts = get_args(annotation)
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if not location:
+            return annotation
+        return _type_at(fields_of(annotation).get(str(location[0])), location[1:])
+    if get_origin(annotation) in (dict, tuple):
+        return _type_at(parts[get_origin(annotation) is dict], location[1:])
+    return next(filter(None, (_type_at(part, location) for part in parts)), None)
 
 
 def read_document(path: Path) -> Document:
-    text = _read_text(path)
-    document = Document(path)
-    try:
-        _Reader(document, text).read()
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        has_tab = "\t" in "".join(text.split("\n")[line : line + 1])
-        cause = "indent with spaces, not tabs" if has_tab else f"not valid YAML: {error.problem}"
-        raise BadInput(f"{path}:{line + 1}: {cause}") from None
-    except yaml.reader.ReaderError as error:
-        line = text.encode()[: error.position].count(b"\n") + 1
-        raise BadInput(f"{path}:{line}: remove the control character on this line") from None
-    return document
-
-
-def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as stream:
             raw = stream.read(MAX_BYTES + 1)
@@ -94,23 +117,30 @@ def _read_text(path: Path) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise BadInput(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB")
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    document = Document(path)
     try:
-        return raw.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw[: error.start].count(b"\n") + 1
-        raise BadInput(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+        _Reader(document, raw).read()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        has_tab = b"\t" in b"".join(raw.split(b"\n")[line : line + 1])
+        cause = "indent with spaces, not tabs" if has_tab else f"not valid YAML: {error.problem}"
+        raise BadInput(f"{path}:{line + 1}: {cause}") from None
+    except yaml.reader.ReaderError as error:
+        line = raw[: error.position].count(b"\n") + 1
+        raise BadInput(f"{path}:{line}: not UTF-8 or UTF-16 text: {error.reason}") from None
+    return document
 
 
 class _Reader:
     """Builds plain data from parser events, which lets it stop at the limits."""
 
-    def __init__(self, document: Document, text: str) -> None:
+    def __init__(self, document: Document, raw: bytes) -> None:
         self.document = document
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-        self.events: Iterator[Any] = yaml.parse(text, loader)
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.values = 0
+        self.events: Iterator[Any] = yaml.parse(raw, loader)
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        # How much has been read, with each alias counted as all that it stands for.
+        self.values = self.characters = 0
 
     def read(self) -> None:
         for event in self.events:
@@ -128,14 +158,15 @@ class _Reader:
         self.document.lines.setdefault(location, event.start_mark.line + 1)
         if len(location) > MAX_DEPTH:
             raise self.refusal(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        before = self.values
+        values_before, characters_before = self.values, self.characters
         self.values += 1
         result: Any
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.refusal(event, f"*{event.anchor} refers to no earlier &{event.anchor}")
-            result, size = self.anchors[event.anchor]
-            self.values += size
+            result, values, characters = self.anchors[event.anchor]
+            self.values += values
+            self.characters += characters
         elif isinstance(event, yaml.SequenceStartEvent):
             items = self.until(yaml.SequenceEndEvent)
             result = [self.value(item, (*location, index)) for index, item in enumerate(items)]
@@ -143,10 +174,14 @@ class _Reader:
             result = self.mapping(location)
         else:
             result = event.value
+            self.characters += len(result)
+        if self.characters > MAX_BYTES:
+            raise self.refusal(event, f"aliases expand it past the limit of {MAX_BYTES >> 20} MB")
         if self.values > MAX_VALUES:
             raise self.refusal(event, f"more than the limit of {MAX_VALUES:,} values")
         if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self.anchors[event.anchor] = (result, self.values - before)
+            size = (self.values - values_before, self.characters - characters_before)
+            self.anchors[event.anchor] = (result, *size)
         return result
 
     def mapping(self, location: Location) -> dict[str, Any]:
@@ -159,9 +194,15 @@ class _Reader:
                 first = self.document.lines[here]
                 raise self.refusal(key, f"the key '{key.value}' is already set on line {first}")
             self.document.lines[here] = key.start_mark.line + 1 if key.start_mark else 1
+            self.characters += len(key.value)
             pairs[key.value] = self.value(next(self.events), here)
-        inherited = pairs.pop("<<") if isinstance(pairs.get("<<"), dict) else {}
-        return {**inherited, **pairs}
+        merged = pairs.pop("<<", [])
+        sources = merged if isinstance(merged, list) else [merged]
+        if not all(isinstance(source, dict) for source in sources):
+            where = self.document.where((*location, "<<"))
+            raise BadInput(f"{where}: `<<` takes `key: value` pairs, or a list of such")
+        # As YAML defines it, an earlier source wins over a later one.
+        return {k: v for source in (*sources[::-1], pairs) for k, v in source.items()}
 
     def until(self, end: type) -> Iterator[Any]:
         while not isinstance(event := next(self.events), end):

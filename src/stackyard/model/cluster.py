@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, PositiveInt, ValidationInfo, field_validator
 
 from stackyard.base.record import Record
-from stackyard.model.fields import Line, OneOrMore
+from stackyard.model.fields import AnyCase, Line, OneOrMore
 from stackyard.model.hardware import NodeType
 from stackyard.model.permissions import Permissions
 from stackyard.model.units import Seconds, Word
@@ -39,7 +39,7 @@ class JobSettings(Record):
     build_node_type: Line | None = None
     build_time: Seconds = 12 * 3600
     queue_limit: Seconds = 3600
-    on_queue_limit: Literal["fail", "skip"] = "fail"
+    on_queue_limit: Annotated[Literal["fail", "skip"], AnyCase] = "fail"
 
     def within_limit(self, seconds: int) -> int:
         return min(seconds, self.max_time or seconds)
@@ -54,9 +54,9 @@ class Keep(Record):
 
 class Cluster(Record):
     name: Line = "Stackyard"
-    scheduler: Literal["sge", "slurm", "none"] = "none"
+    scheduler: Annotated[Literal["sge", "slurm", "none"], AnyCase] = "none"
     login_nodes: Annotated[tuple[HostPattern, ...], OneOrMore] = ()
-    on_login_node: Literal["allow", "warn", "refuse"] = "warn"
+    on_login_node: Annotated[Literal["allow", "warn", "refuse"], AnyCase] = "warn"
     nodes: dict[Line, NodeType] = {}
     jobs: JobSettings = JobSettings()
     permissions: Permissions = Permissions()

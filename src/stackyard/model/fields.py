@@ -94,9 +94,12 @@ PathVariable = Annotated[VariableName, AfterValidator(_path_variable)]
 Release = Annotated[str, AfterValidator(_release)]
 Sha256 = Annotated[str, AfterValidator(_sha256)]
 
+# `scheduler: SLURM` means `scheduler: slurm`.
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 # `loads: a` means `loads: [a]`.
 OneOrMore = BeforeValidator(_as_list)
 Lines = Annotated[tuple[Line, ...], OneOrMore]
+Folders = Annotated[tuple[PathText, ...], OneOrMore]
 
 
 def expand(text: str, **values: str) -> str:
