@@ -9,7 +9,7 @@ import pytest
 from support import CHECKOUT, PRODUCT, User, copy_of_checkout, deploy_offline, run, share_installs
 
 from stackyard.cli.main import commands
-from stackyard.config.site import SiteFile
+from stackyard.routes.router import read_site
 
 
 def blocks(page, language):
@@ -64,7 +64,7 @@ def test_administrators_page(clone, csf, tmp_path):
 def test_site_files_in_the_manual_are_valid(page, tmp_path):
     for text in (block for block in blocks(page, "yaml") if "modules:" in block):
         (tmp_path / "site.yaml").write_text(text)
-        assert SiteFile.read(tmp_path / "site.yaml").site.modules
+        assert read_site(tmp_path / "site.yaml").entries
 
 
 def test_every_command_and_option_is_in_the_manual():

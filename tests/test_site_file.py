@@ -1,6 +1,7 @@
 """Mistakes in a site file, and the forms in which people save one."""
 
 import json
+import re
 
 import jsonschema
 import pytest
@@ -11,13 +12,20 @@ from stackyard.base.errors import BadInput
 from stackyard.base.paths import SITES
 from stackyard.config.collection import Collection
 from stackyard.config.schema import site_schema
-from stackyard.config.site import SiteFile
+from stackyard.config.yaml_input import fields_of
 from stackyard.model.spec import Spec
+from stackyard.routes.router import ENTRY_TYPES, read_site
 
 HELLO = "modules:\n  - name: apps/hello/1.0\n    prefix: /usr\n"
 BOMB = "a: &a [x, x]\n" + "".join(
     f"{'a' * (n + 1)}: &{'a' * (n + 1)} [*{'a' * n}, *{'a' * n}]\n" for n in range(1, 30)
 )
+LONG_ALIASES = f"name: &a {'x' * 100_000}\nlogin_nodes: [{'*a, ' * 12_000}]\nmodules: []\n"
+
+
+def read(tmp_path, text):
+    (tmp_path / "site.yaml").write_text(text)
+    return read_site(tmp_path / "site.yaml")
 
 
 def plan(tmp_path, text, status):
@@ -71,6 +79,11 @@ def plan(tmp_path, text, status):
         ("modules:\n  - spec: zlib\n", "Put `spack` on PATH or set SPACK_ROOT"),
         pytest.param("modules: " + "[" * 50 + "]" * 50, "nested deeper than the limit", id="deep"),
         pytest.param(BOMB, "more than the limit", id="bomb"),
+        pytest.param(LONG_ALIASES, "aliases expand it past the limit", id="long aliases"),
+        (HELLO + "    wheel: {file: a}\n", "`wheel` belongs to `spec` entries"),
+        (HELLO + "    <<: text\n", "site.yaml:4: `<<` takes"),
+        (HELLO + "    help: a\x01\n", "site.yaml:4: not UTF-8 or UTF-16 text: control characters"),
+        ("modules:\n  - prefx: /usr\n", "unknown key 'prefx'; did you mean 'prefix'?"),
     ],
 )
 def test_mistake_is_named_with_its_line(tmp_path, text, message):
@@ -88,21 +101,21 @@ def test_all_mistakes_are_reported_at_once(tmp_path):
 def test_windows_files_read_the_same_and_scalars_stay_text(tmp_path, encoding):
     text = HELLO + "    env: {A: 1.10, B: no, C: 张}\n    help: |\n      one\n      two\n"
     (tmp_path / "site.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
-    entry = SiteFile.read(tmp_path / "site.yaml").site.modules[0]
+    entry = read_site(tmp_path / "site.yaml").entries[0].entry
     assert (entry.env, entry.help) == ({"A": "1.10", "B": "no", "C": "张"}, "one\ntwo\n")
 
 
 def test_unreadable_files_are_explained(tmp_path):
     with pytest.raises(BadInput, match="No such file"):
-        SiteFile.read(tmp_path / "site.yaml")
+        read_site(tmp_path / "site.yaml")
     (tmp_path / "site.yaml").write_bytes("name: a\nhelp: é".encode("latin-1"))
     with pytest.raises(BadInput, match=":2: not UTF-8"):
-        SiteFile.read(tmp_path / "site.yaml")
+        read_site(tmp_path / "site.yaml")
 
 
 @pytest.mark.parametrize("site", sorted(CHECKOUT.glob("sites/*.yaml")), ids=lambda path: path.name)
 def test_sample_sites_are_valid(site):
-    assert SiteFile.read(site).site.modules
+    assert read_site(site).entries
 
 
 @pytest.mark.parametrize(
@@ -123,10 +136,51 @@ def test_spec_selects_a_build(spec, label):
 
 def test_shipped_schema_is_fresh_and_judges_as_the_tool_does():
     shipped = json.loads((SITES / "site.schema.json").read_text())
-    assert shipped == site_schema(), "run bin/stackyard schema >sites/site.schema.json"
+    assert shipped == site_schema(ENTRY_TYPES), "run bin/stackyard schema >sites/site.schema.json"
     validator = jsonschema.Draft202012Validator(shipped)
     for path in SITES.glob("*.yaml"):
         validator.validate(yaml.safe_load(path.read_text()))
     brief = "modules: [{spec: a, loads: b, deprecated: Old, needs: {gpu: true, glibc: 2.28}}]"
     validator.validate(yaml.safe_load(brief))
     assert not validator.is_valid({"modules": [{"spce": "a"}]})
+
+
+def test_several_anchors_merge_with_the_first_winning(tmp_path):
+    text = """modules:
+      - &a {name: apps/a/1, prefix: /usr, summary: first}
+      - &b {name: apps/b/1, prefix: /usr, summary: second, help: more}
+      - {<<: [*a, *b], name: apps/c/1}
+    """
+    entry = read(tmp_path, text).entries[2].entry
+    assert (entry.name, entry.summary, entry.help) == ("apps/c/1", "first", "more")
+
+
+def test_another_kinds_key_may_stand_unset(tmp_path):
+    assert read(tmp_path, "modules: [{spec: zlib, optional: false, prefix: ''}]").entries
+
+
+@pytest.mark.parametrize("key", ["imgae", "famly", "tim", "fil", "core", "generation"])
+def test_suggested_key_is_valid_in_an_entry(tmp_path, key):
+    with pytest.raises(BadInput, match=f"unknown key '{key}'") as refusal:
+        read(tmp_path, f"{HELLO}    {key}: x\n")
+    suggested = re.findall(r"did you mean '(\w+)'", str(refusal.value))
+    assert set(suggested) <= {key for kind in ENTRY_TYPES for key in fields_of(kind)}
+
+
+def test_suggestion_comes_from_the_place_of_the_mistake(tmp_path):
+    text = "nodes: {gpu: {cpu: haswell, core: 1, gpu: {arch: 80, modle: A}}}\nmodules: []"
+    with pytest.raises(BadInput, match=r"(?s)mean 'model'.*mean 'cores'"):
+        read(tmp_path, text)
+
+
+def test_choices_are_read_in_any_case(tmp_path):
+    site = read(tmp_path, "scheduler: SLURM\non_login_node: Refuse\nmodules: []").site
+    assert (site.scheduler, site.on_login_node) == ("slurm", "refuse")
+
+
+def test_report_on_very_many_misspelt_keys_is_bounded(tmp_path):
+    keys = ", ".join(f"sumary{number}: x" for number in range(200))
+    text = f"modules: [&a {{name: apps/a/1, prefix: /usr, {keys}}}, {'*a, ' * 5000}]"
+    report = plan(tmp_path, text, status=2).splitlines()
+    assert report[199].endswith("unknown key 'sumary199'; did you mean 'summary'?")
+    assert report[200:] == ["and more; mend these first"]

@@ -9,7 +9,8 @@ from stackyard.base.errors import BadInput
 from stackyard.base.hashing import digest
 from stackyard.config.application import Application
 from stackyard.config.build import Recipe
-from stackyard.config.site import Entry, Naming
+from stackyard.config.entry import Entry
+from stackyard.config.site import Naming
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import expand, one_line
 from stackyard.model.manifest import Install
@@ -48,8 +49,6 @@ def describe(item: Item, naming: Naming | None) -> Module:
         short_name = _filled(naming.short, values) if naming.short else None
         slot = folder_of(short_name or name)
     components = (*install.components, *(build.components if build else ()))
-    if entry.wheel:
-        components += (("pypi", install.package, install.version, entry.wheel.sha256),)
     needs = (build.needs if build else application.needs).overridden_by(install.needs)
     checks = _checks(application, entry, install)
     return Module(

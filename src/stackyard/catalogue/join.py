@@ -94,7 +94,7 @@ def _refuse_wrong_card(module: Module, where: str, cluster: Cluster) -> None:
 
 def _origin(item: Item, other: Item) -> str:
     """Say where an entry comes from, with the facts in which it differs from `other`."""
-    if item.entry.prefix:
+    if item.install.route == "prefix":
         return f"prefix {item.install.prefix}"
 
     def facts(install: Install) -> dict[str, str | bool]:
@@ -110,7 +110,7 @@ def _origin(item: Item, other: Item) -> str:
     own = [
         f"{key}={value}" for key, value in facts(item.install).items() if theirs.get(key) != value
     ]
-    head = item.entry.spec or f"{item.install.package}@{item.install.version}"
+    head = f"{item.install.package}@{item.install.version}"
     return f"{head} ({', '.join(own)})" if own else head
 
 

@@ -32,6 +32,7 @@ from stackyard.operations import deploy as deploying
 from stackyard.operations.report import result_lines
 from stackyard.operations.verify import verify as verify_root
 from stackyard.root.layout import Root
+from stackyard.routes.router import ENTRY_TYPES, read_site
 
 _only_option = click.option("--only", multiple=True, metavar="MODULE ...", help="Just these.")
 _cluster_option = click.option(
@@ -72,7 +73,7 @@ def _site_file(site: Path | None) -> SiteFile:
     # An installed copy has no sites/ folder at hand, so a sample is found by its file name.
     if not path.exists() and path.parent in (Path(), Path("sites")):
         path = SITES / path.name if (SITES / path.name).is_file() else path
-    return SiteFile.read(path)
+    return read_site(path)
 
 
 def _request(
@@ -88,7 +89,7 @@ def _request(
             raise BadInput(f"the mirror {mirror} is not a folder; make it with `stackyard mirror`")
         os.environ[MIRROR_VARIABLE] = os.path.abspath(mirror)
     site_file = _site_file(site)
-    declared = site_file.site.root and site_file.path_to(site_file.site.root)
+    declared = site_file.site.root and site_file.document.path_to(site_file.site.root)
     chosen = Root.at(root or declared or default_root())
     return deploying.Request(site_file, chosen, only, not no_spack, **flags)
 
@@ -181,7 +182,7 @@ def schema() -> None:
     """Print the site file's JSON Schema, for editors."""
     from stackyard.config.schema import site_schema
 
-    report(True, site_schema(), [])
+    report(True, site_schema(ENTRY_TYPES), [])
 
 
 @commands.command()

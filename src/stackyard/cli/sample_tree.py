@@ -6,18 +6,18 @@ from pathlib import Path
 
 from stackyard.base.errors import BadInput, exit_on_failure
 from stackyard.catalogue.join import build_catalogue
-from stackyard.config.site import SiteFile
 from stackyard.model.manifest import Manifest
 from stackyard.render.modulefiles import render_trees
 from stackyard.root.layout import LUA_TREE, Root, write_files
-from stackyard.routes.choose import Router
+from stackyard.routes.route import Context
+from stackyard.routes.router import Router, read_site
 
 
 def main(site: str, root_path: str, folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()) and not (folder / ".modulerc.lua").exists():
         raise BadInput(f"{folder} is not a tree of ours, and would be replaced; choose another")
-    site_file, root = SiteFile.read(Path(site)), Root.at(root_path)
-    items = Router(site_file, root, spack=None, solved={}).resolve()
+    site_file, root = read_site(Path(site)), Root.at(root_path)
+    items = Router(Context(site_file, root)).resolve()
     # Show every module as it will be once its wheel or folder is there.
     for item in items:
         item.waiting_for = ""

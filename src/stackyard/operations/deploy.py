@@ -28,9 +28,10 @@ from stackyard.root.fingerprint import fingerprint
 from stackyard.root.layout import File, Root
 from stackyard.root.permissions import apply_to_installs
 from stackyard.root.usage import prepare_log
-from stackyard.routes.choose import Router
 from stackyard.routes.module_tool import choose_module_tool
-from stackyard.routes.spack import find_spack
+from stackyard.routes.route import Context
+from stackyard.routes.router import Router
+from stackyard.routes.spack import spack_for
 from stackyard.routes.user_tool import user_tool_item
 
 SKIPPED = CheckResult(name="all checks", outcome="not checked here", output="checks were off")
@@ -62,10 +63,9 @@ class Deployment:
         self.live_number = self.root.live_number()
         self.live = self.root.live() or Manifest()
         self.tool = choose_module_tool(site_file, self.root)
-        spack = find_spack() if request.use_spack and site.use_spack else None
-        self.router = Router(
-            site_file, self.root, spack, {} if request.refresh else self.live.solved
-        )
+        spack = spack_for(site_file, request.use_spack)
+        solved = {} if request.refresh else self.live.solved
+        self.router = Router(Context(site_file, self.root, spack, solved))
         self.items = self.router.resolve()
         if site.publish_tool or (site.publish_tool is None and self.cluster.scheduler != "none"):
             self.items.append(user_tool_item(self.root.store, site_file.collection))

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stackyard.base import progress
-from stackyard.base.errors import BadInput, WorkFailed, last_lines
+from stackyard.base.errors import WorkFailed, last_lines
 from stackyard.base.hashing import is_intact
 from stackyard.base.paths import COLLECTION, TOOL_WHEELS, in_mirror
-from stackyard.config.build import Build
 from stackyard.config.lockfile import Lock, LockedFile
 from stackyard.config.site import SiteFile
 from stackyard.locked.client_settings import index_url
@@ -21,32 +20,26 @@ from stackyard.locked.download import download_lock
 from stackyard.model.spec import Spec
 from stackyard.operations.mirror_sources import SOURCE_LIST, fill_mirror, place_file
 from stackyard.operations.toolchain import has_toolchain, toolchain_locks
-from stackyard.routes.choose import spec_for_spack
+from stackyard.root.layout import Root
+from stackyard.routes.locked import locks_of
 from stackyard.routes.module_tool import BUNDLED
-from stackyard.routes.spack import SpackEnvironment, find_spack
+from stackyard.routes.route import Context
+from stackyard.routes.router import Router
+from stackyard.routes.spack import SpackEnvironment, spack_for
 from stackyard.routes.user_tool import LIBRARIES
 
 
 def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[tuple[str, Path]]:
     """Yields a label and a place for each thing that it has collected."""
-    collection = site_file.collection
-    spack = find_spack() if use_spack and site_file.site.use_spack else None
-    builds, for_spack = [collection.select(Spec(BUNDLED)), collection.select(LIBRARIES)], []
-    for index, entry in enumerate(site_file.site.modules):
-        spec = Spec.parse(entry.spec) if entry.spec else None
-        build = collection.select(spec) if spec and collection.builds_of(spec.name) else None
-        builds += [build] if build else []
-        if entry.wheel:
-            wheel = site_file.path_to(entry.wheel.file)
-            if not is_intact(wheel, entry.wheel.sha256):
-                raise BadInput(f"{site_file.where(index)}: {wheel} is missing, or has another hash")
-            yield wheel.name, place_file(wheel, in_mirror(folder, wheel.name, entry.wheel.sha256))
-        elif spec and (not build or spec.rest or build.line.from_source):
-            for_spack.append(entry.spec or "")
-        elif spack and build and build.line.depends:
-            # The libraries come from Spack, unless the site provides them.
-            for_spack += filter(None, [spec_for_spack(entry, site_file)])
-    locks = {str(b.spec): b.lock for build in builds for b in _with_interpreter(build)}
+    collection, spack = site_file.collection, spack_for(site_file, use_spack)
+    locks = locks_of(collection.select(Spec(BUNDLED))) | locks_of(collection.select(LIBRARIES))
+    for_spack: list[str] = []
+    # Nothing is installed, so any folder will do as the root.
+    for wanted in list(Router(Context(site_file, Root(folder), spack)).downloads()):
+        locks |= wanted.locks
+        for_spack += wanted.spack_specs
+        for sha256, path in wanted.files.items():
+            yield path.name, place_file(path, in_mirror(folder, path.name, sha256))
     packages = {Spec.parse(text).name for text in for_spack}
     for package in sorted(name for name in packages if has_toolchain(name, collection)):
         locks |= {
@@ -67,10 +60,6 @@ def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[
             yield from fill_mirror(folder, ours, collection)
         environment.collect_sources(folder)
         yield f"Spack's sources for {', '.join(for_spack)}", folder
-
-
-def _with_interpreter(build: Build) -> list[Build]:
-    return [build, build.interpreter] if build.interpreter else [build]
 
 
 def _collect_lock(label: str, lock: Lock, folder: Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from stackyard.config.application import Application
 from stackyard.config.build import Build, Recipe
 from stackyard.config.collection import Collection
-from stackyard.config.site import Entry
+from stackyard.config.entry import Entry
 from stackyard.model.manifest import Install
 
 # Stands in where there is no app.yaml: for a vendor's software, or one of Spack's own packages.
@@ -51,5 +51,5 @@ class Item:
         item = cls(entry, where, install, collection.recipe(install.package), build)
         item.spack_request = request
         if python := install.interpreter:
-            item.interpreter = cls.from_spack(Entry(spec=python.package), where, python, collection)
+            item.interpreter = cls.from_spack(Entry(), where, python, collection)
         return item

@@ -50,7 +50,7 @@ def machine_module_tool() -> Path | None:
 def choose_module_tool(site_file: SiteFile, root: Root) -> ModuleTool:
     choice = site_file.site.module_tool
     if choice not in ("auto", "bundled"):
-        if not _is_module_tool(home := site_file.path_to(choice)):
+        if not _is_module_tool(home := site_file.document.path_to(choice)):
             raise BadInput(
                 f"{site_file.document.where(('module_tool',))}: {home} has no init/bash; "
                 "give auto, bundled, or the folder that $MODULESHOME names"

@@ -1,4 +1,4 @@
-"""The Spack route. Spack solves, builds and caches, in a throw-away environment of ours."""
+"""Runs Spack, which solves, builds and caches in a throw-away environment of ours."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from stackyard.base.hashing import digest
 from stackyard.base.paths import COLLECTION, PACKAGE, mirror_folder
 from stackyard.config.build import INTERPRETER
 from stackyard.config.collection import Collection
+from stackyard.config.site import SiteFile
 from stackyard.model.accelerators import GpuNeeds
 from stackyard.model.fields import LEAKING_VARIABLES
 from stackyard.model.hardware import Needs, target_features
@@ -27,6 +28,11 @@ from stackyard.model.module import Environment
 from stackyard.routes.build_node import BuildNode
 
 _MILESTONE = re.compile(r"\[\+\]|==> (Installing|Extracting|\S+: Executing phase)")
+
+
+def spack_for(site_file: SiteFile, is_wanted: bool) -> str | None:
+    """Spack's program, unless the command or the site switches it off."""
+    return find_spack() if is_wanted and site_file.site.use_spack else None
 
 
 def find_spack() -> str | None:

@@ -9,7 +9,7 @@ from stackyard.base.paths import PACKAGE, own_sources
 from stackyard.base.templates import render
 from stackyard.config.build import Build
 from stackyard.config.collection import Collection
-from stackyard.config.site import Entry
+from stackyard.config.entry import Entry
 from stackyard.locked.in_store import ensure_installed, store_prefix
 from stackyard.locked.python_home import PythonHome
 from stackyard.model.manifest import Install
@@ -21,7 +21,6 @@ from stackyard.routes.item import Item
 
 LIBRARIES = Spec("stackyard-libraries")
 ENTRY = Entry(
-    spec="stackyard",
     name=f"tools/stackyard/{__version__}",
     summary="Writes job scripts, and explains why a module will or will not work",
     help="stackyard jobscript MODULE --cores 4 -- COMMAND > job.sh\nstackyard doctor MODULE",

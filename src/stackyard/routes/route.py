@@ -1,0 +1,62 @@
+"""What a route is. A new one is a file with an entry type and a class, listed in router.py."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from stackyard.config.entry import Entry, Listed
+from stackyard.config.lockfile import Lock
+from stackyard.config.site import SiteFile
+from stackyard.model.manifest import Install
+from stackyard.root.layout import Root
+from stackyard.routes.item import Item
+
+EntryT = TypeVar("EntryT", bound=Entry)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all routes know about the command that uses them."""
+
+    site_file: SiteFile
+    root: Root
+    # Spack's program, where it is found and not switched off.
+    spack: str | None = None
+    # Spack's answers in the live generation, by request.
+    solved: Mapping[str, Install] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Downloads:
+    """What a mirror must hold for one entry."""
+
+    # By a label for the report.
+    locks: Mapping[str, Lock] = field(default_factory=dict)
+    # The administrator's own files, by SHA-256.
+    files: Mapping[str, Path] = field(default_factory=dict)
+    # Specs whose sources Spack collects.
+    spack_specs: Sequence[str] = ()
+
+
+class Route(Protocol[EntryT]):
+    """Turns one kind of entry into installs. One object serves all such entries of a site."""
+
+    entry_type: type[EntryT]
+    context: Context
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    def items(self, listed: Listed[EntryT]) -> Iterable[Item]:
+        """Validate an entry and say where its software goes, without installing anything.
+
+        The result is read only after all entries are accepted, so slow work can be lazy.
+        """
+
+    def install(self, items: Sequence[Item]) -> None:
+        """Install those of `items` that this route made and gave no `run_installer`."""
+        return
+
+    def downloads(self, listed: Listed[EntryT]) -> Downloads:
+        return Downloads()
