@@ -14,7 +14,15 @@ from stackyard.config.site import Naming
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import expand, one_line
 from stackyard.model.manifest import Install
-from stackyard.model.module import Check, Environment, Example, Launchers, Module, SearchPaths
+from stackyard.model.module import (
+    Check,
+    Environment,
+    Example,
+    Launchers,
+    Module,
+    Owner,
+    SearchPaths,
+)
 from stackyard.model.names import folder_of, short_name_of
 from stackyard.model.spec import Spec
 from stackyard.render.launchers import launcher_digest
@@ -54,7 +62,7 @@ def describe(item: Item, naming: Naming | None) -> Module:
     return Module(
         name=name,
         version=version,
-        route=install.route,
+        owner=install.owner,
         prefix=install.prefix,
         summary=entry.summary or application.summary or install.summary,
         help=entry.help or application.help,
@@ -167,7 +175,7 @@ def _launchers(module: Module, item: Item) -> Launchers:
     wrapped = [folder for folder in search_path if f"{folder}/".startswith(f"{module.prefix}/")]
     if application.guarded_programs:
         wrapped = [f"{module.prefix}/bin/{name}" for name in application.guarded_programs]
-    elif install.route == "prefix":
+    elif install.owner is Owner.VENDOR:
         # A vendor's folder can gain programs, and the launchers' name has to follow.
         wrapped = [str(path) for folder in wrapped for path in sorted(Path(folder).glob("*"))]
     elif "PYTHONPATH" in private and install.python:

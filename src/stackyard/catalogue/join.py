@@ -12,7 +12,7 @@ from stackyard.catalogue.describe import describe, finish
 from stackyard.config.site import Naming, SiteFile
 from stackyard.model.cluster import Cluster
 from stackyard.model.manifest import Install
-from stackyard.model.module import Environment, Module, SearchPaths
+from stackyard.model.module import Environment, Module, Owner, SearchPaths
 from stackyard.model.names import Names, folder_of, parents_of
 from stackyard.model.permissions import group_id
 from stackyard.root.layout import Root
@@ -94,7 +94,7 @@ def _refuse_wrong_card(module: Module, where: str, cluster: Cluster) -> None:
 
 def _origin(item: Item, other: Item) -> str:
     """Say where an entry comes from, with the facts in which it differs from `other`."""
-    if item.install.route == "prefix":
+    if item.install.owner is Owner.VENDOR:
         return f"prefix {item.install.prefix}"
 
     def facts(install: Install) -> dict[str, str | bool]:
@@ -137,9 +137,7 @@ def _loads(
     Loads from the site's existing trees are written into `described` instead.
     """
     names, trees = Names(dict(described)), site_file.existing_trees
-    by_prefix = {
-        m.prefix: name for name, m in described.items() if m.route != "prefix" and not m.external
-    }
+    by_prefix = {m.prefix: name for name, m in described.items() if not m.is_vendors}
     loads, problems = {}, []
     for name, item in items.items():
         install = item.install
@@ -178,7 +176,7 @@ def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:
     """Leaves out the folders that the loaded modules add, and takes on what they need."""
     if not loaded:
         return module.model_copy(update={"loads": ()})
-    theirs = tuple(f"{other.prefix}/" for other in loaded if other.route == "spack")
+    theirs = tuple(f"{other.prefix}/" for other in loaded if other.owner is Owner.SPACK)
 
     def own(table: SearchPaths) -> SearchPaths:
         kept = {

@@ -7,26 +7,23 @@ from typing import Literal
 from stackyard.base.record import Record
 from stackyard.model.cluster import Cluster
 from stackyard.model.hardware import Needs
-from stackyard.model.module import Component, Environment, Module, Route
+from stackyard.model.module import Component, Environment, InPrefix, Module
 from stackyard.model.names import Names, parents_of
 from stackyard.model.spec import Spec
 
 WHAT_THERE_IS = "Run `module avail` to see what there is."
 
 
-class Install(Record):
+class Install(InPrefix):
     """Where a route puts an entry's software, and the environment that it asks for."""
 
-    route: Route
     package: str
     version: str
-    prefix: str
     # False while Spack has solved it but not built it; its environment is unknown until then.
     complete: bool = True
     variants: dict[str, str | bool] = {}
     compiler: str = ""
     hash: str = ""
-    external: bool = False
     components: tuple[Component, ...] = ()
     summary: str = ""
     homepage: str = ""
@@ -60,7 +57,7 @@ class Manifest(Record):
     modules: dict[str, Module] = {}
     # Names that cannot be loaded, with the reason. Their files stay, so that shells can unload.
     unavailable: dict[str, str] = {}
-    # Those of them that are still to be installed.
+    # The unavailable names that are still to be installed.
     waiting: tuple[str, ...] = ()
     results: dict[str, tuple[CheckResult, ...]] = {}
     # Spack's answer to each request, so that an unchanged entry never starts Spack.
@@ -77,11 +74,15 @@ class Manifest(Record):
 
     @property
     def is_large(self) -> bool:
-        """From here on, Lmod's walk over the tree is a good part of each load."""
+        """Whether Lmod's walk over the tree has become a good part of each load."""
         return len(self.names.builds) > 200
 
     def unavailable_after(self, later: Names, reasons: Mapping[str, str]) -> dict[str, str]:
-        """Each name ever published or given a reason, unless `later` needs its place."""
+        """List the names that cannot be loaded once `later` is live, each with its reason.
+
+        These are all that were ever published or are in `reasons`, but for any whose file
+        would stand in the way of a name in `later`.
+        """
         withdrawn = {name: f"{name} was withdrawn. {WHAT_THERE_IS}" for name in self.names.builds}
         files = set(later.builds)
         folders = {parent for name in files for parent in parents_of(name)}
@@ -95,7 +96,7 @@ class Manifest(Record):
         return dict(sorted(kept.items()))
 
     def why_unavailable(self, name: str) -> str | None:
-        """Also for a folder, such as apps/hello, that has no module left in it."""
+        """Say why a name cannot be loaded. It may be a folder, such as apps/hello."""
         inside = f"{name.rstrip('/')}/"
         if inside[:-1] in self.names:
             return None

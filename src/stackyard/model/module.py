@@ -1,13 +1,40 @@
 """A module as plain data. Nothing downstream of this knows how software was installed."""
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Literal
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
 
 from stackyard.base.record import Record
 from stackyard.model.fields import Line, OneOrMore, Text
 from stackyard.model.hardware import Needs
 
-Route = Literal["spack", "locked", "prefix"]
+
+class Owner(StrEnum):
+    """Whose a prefix is. Each value is the name that reports give to that route."""
+
+    STORE = "locked"
+    SPACK = "spack"
+    VENDOR = "prefix"
+
+
+class InPrefix(Record):
+    """Software in a prefix. Stored records call its owner `route`."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    owner: Owner = Field(alias="route")
+    prefix: str
+    # Spack found it on the machine, and did not install it.
+    external: bool = False
+
+    @property
+    def is_vendors(self) -> bool:
+        """Whether someone else may change the files at any time."""
+        return self.owner is Owner.VENDOR or self.external
+
+
 # Where it is from (pypi, conda or spack), its name, its version, and its SHA-256 or Spack hash.
 Component = tuple[str, str, str, str]
 SearchPaths = dict[str, tuple[str, ...]]
@@ -62,11 +89,9 @@ class Launchers(Record):
     guard_on_import: bool = False
 
 
-class Module(Record):
+class Module(InPrefix):
     name: str
     version: str
-    route: Route
-    prefix: str
     summary: str = ""
     help: str = ""
     homepage: str = ""
@@ -81,8 +106,6 @@ class Module(Record):
     group: str = ""
     # Changes when the install does.
     fingerprint: str = ""
-    # Spack found it on the machine, and did not install it.
-    external: bool = False
     optional_libraries: tuple[str, ...] = ()
     default: bool = False
     short_name: str | None = None

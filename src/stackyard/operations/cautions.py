@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from stackyard.catalogue.join import is_in_trees
 from stackyard.model.manifest import Manifest
+from stackyard.model.module import Owner
 from stackyard.root.layout import Root
 from stackyard.root.usage import RECENT_DAYS, read_usage
 
@@ -23,7 +24,7 @@ def cautions(live: Manifest, wanted: Manifest, root: Root) -> Iterator[str]:
             day = wanted.modules[other].retires
             if day and not (module.retires and module.retires <= day):
                 yield f"{name} loads {other}, so it too does not load from {day} on"
-        if module.group and module.route != "locked" and _is_open_to_all(module.prefix):
+        if module.group and module.owner is not Owner.STORE and _is_open_to_all(module.prefix):
             yield (
                 f"{name} is for the group {module.group}, but anyone can enter {module.prefix}; "
                 "Stackyard changes only its own installs"

@@ -8,6 +8,7 @@ from pathlib import Path
 from stackyard.base.record import Record
 from stackyard.checks.inspection import inventory_path
 from stackyard.model.manifest import Manifest
+from stackyard.model.module import Owner
 from stackyard.root import store
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
@@ -70,7 +71,7 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
         module.prefix
         for number in old
         for module in root.manifest_of(number).modules.values()
-        if module.route == "spack"
+        if module.owner is Owner.SPACK
     }
     return Garbage(
         removed=False,

@@ -58,7 +58,7 @@ def compare(
         checks = wanted.results.get(name, ()) if name in changed else ()
         changes.append(
             Change(
-                name=name, action=action, route=module.route, prefix=module.prefix, checks=checks
+                name=name, action=action, route=module.owner, prefix=module.prefix, checks=checks
             )
         )
     changes += [

@@ -47,7 +47,7 @@ def _reference(name: str) -> str:
 
 
 def _module(module: Module) -> dict[str, Any]:
-    facts = {"route": module.route, "prefix": module.prefix}
+    facts = {"route": module.owner, "prefix": module.prefix}
     return {
         "type": "application",
         "bom-ref": _reference(module.name),

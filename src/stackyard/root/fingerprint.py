@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from stackyard.base.hashing import digest
-from stackyard.model.module import Module
+from stackyard.model.module import Module, Owner
 from stackyard.root import store
 
 # Each is written once, as its install finishes.
-_LAST_FILE = {"locked": store.COMPLETE_MARKER, "spack": ".spack/spec.json"}
+_LAST_FILE = {Owner.STORE: store.COMPLETE_MARKER, Owner.SPACK: ".spack/spec.json"}
 
 
 def vendor_files(module: Module) -> Iterator[tuple[str, os.stat_result]]:
@@ -33,10 +33,10 @@ def printable(name: str) -> str:
 
 
 def fingerprint(module: Module) -> str:
-    if module.route == "prefix" or module.external:
+    if module.is_vendors:
         files = vendor_files(module)
         return digest(" ".join(f"{n} {f.st_size} {int(f.st_mtime)}" for n, f in files))
     try:
-        return str(int(os.stat(os.path.join(module.prefix, _LAST_FILE[module.route])).st_mtime))
+        return str(int(os.stat(os.path.join(module.prefix, _LAST_FILE[module.owner])).st_mtime))
     except OSError:
         return ""

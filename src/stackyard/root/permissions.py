@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stackyard.base.errors import WorkFailed
-from stackyard.model.module import Module
+from stackyard.model.module import Module, Owner
 from stackyard.model.permissions import Permissions
 from stackyard.root import store
 
@@ -68,7 +68,7 @@ def apply_to_installs(
     """Within the store alone. An install that no module has now stays as it is, licence and all."""
     groups = {also: ""} if also else {}
     for module in sorted(modules, key=lambda module: module.group):
-        if module.route == "locked":
+        if module.owner is Owner.STORE:
             for used in store.with_all_that_it_uses(Path(module.prefix)):
                 groups.setdefault(used, "")
             groups[Path(module.prefix)] = module.group

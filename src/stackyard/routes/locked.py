@@ -9,7 +9,7 @@ from stackyard.config.lockfile import Lock
 from stackyard.locked.in_store import ensure_installed, store_prefix
 from stackyard.model.fields import expand
 from stackyard.model.manifest import Install
-from stackyard.model.module import Environment
+from stackyard.model.module import Environment, Owner
 from stackyard.routes.item import Item
 
 
@@ -37,7 +37,7 @@ def _install(build: Build, store: Path, supplied_sha256: str = "") -> Install:
     }
     supplied = ("pypi", build.package, build.line.version, supplied_sha256)
     return Install(
-        route="locked",
+        owner=Owner.STORE,
         package=build.package,
         version=build.line.version,
         prefix=prefix,

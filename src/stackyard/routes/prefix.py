@@ -6,7 +6,7 @@ from stackyard.base.errors import BadInput
 from stackyard.config.entry import Entry, FullName, Listed, SpecText
 from stackyard.model.fields import PathText
 from stackyard.model.manifest import Install
-from stackyard.model.module import Environment
+from stackyard.model.module import Environment, Owner
 from stackyard.routes.item import Item
 from stackyard.routes.route import Route
 
@@ -51,7 +51,7 @@ def _install(name: str, prefix: Path) -> Install:
     }
     *_, package, version = name.split("/")
     return Install(
-        route="prefix",
+        owner=Owner.VENDOR,
         package=package,
         version=version,
         prefix=str(prefix),

@@ -24,7 +24,7 @@ from stackyard.model.accelerators import GpuNeeds
 from stackyard.model.fields import LEAKING_VARIABLES
 from stackyard.model.hardware import Needs, target_features
 from stackyard.model.manifest import Install
-from stackyard.model.module import Environment
+from stackyard.model.module import Environment, Owner
 from stackyard.routes.build_node import BuildNode
 
 _MILESTONE = re.compile(r"\[\+\]|==> (Installing|Extracting|\S+: Executing phase)")
@@ -167,7 +167,7 @@ def _install_from(answer: dict[str, Any], collection: Collection) -> Install:
     interpreter = answer.get("run_dependencies", {}).get(INTERPRETER)
     dependencies = answer.get("dependencies", {})
     return Install(
-        route="spack",
+        owner=Owner.SPACK,
         **{key: answer[key] for key in ("package", "version", "prefix", "variants", "compiler")},
         summary=answer["summary"],
         homepage=answer["homepage"],

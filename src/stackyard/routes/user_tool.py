@@ -13,7 +13,7 @@ from stackyard.config.entry import Entry
 from stackyard.locked.in_store import ensure_installed, store_prefix
 from stackyard.locked.python_home import PythonHome
 from stackyard.model.manifest import Install
-from stackyard.model.module import Environment
+from stackyard.model.module import Environment, Owner
 from stackyard.model.spec import Spec
 from stackyard.root import store
 from stackyard.root.layout import write_files
@@ -44,7 +44,7 @@ def user_tool_item(folder: Path, collection: Collection) -> Item:
     build = collection.select(LIBRARIES)
     prefix = _prefix(build, folder)
     install = Install(
-        route="locked",
+        owner=Owner.STORE,
         package="stackyard",
         version=__version__,
         prefix=str(prefix),
