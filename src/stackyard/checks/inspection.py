@@ -14,10 +14,11 @@ from stackyard.checks.elf import Binary, read_binary, resolves, system_libraries
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import version_order
 from stackyard.model.manifest import CheckResult
-from stackyard.model.module import Module
+from stackyard.model.module import Module, Owner
 from stackyard.root import store
 from stackyard.root.fingerprint import fingerprint, printable, vendor_files
 from stackyard.root.layout import Root, write_atomically
+from stackyard.root.records import Damaged, read_record
 
 INSPECTION = "files and libraries"
 SHOWN_PROBLEMS = 10
@@ -62,12 +63,12 @@ def _inventory_and_changes(module: Module, root: Root) -> tuple[Inventory, list[
     changes = []
     if now != module.fingerprint:
         changes.append(f"{module.prefix} has changed since its checks; deploy again to accept that")
-    if module.route == "prefix" or module.external:
+    if module.is_vendors:
         return _take_inventory(module.prefix, now, dict(vendor_files(module))), changes
     found, path = dict(_all_files(module.prefix)), inventory_path(root, module.prefix)
     try:
-        known = Inventory.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+        known = read_record(Inventory, path)
+    except Damaged:
         known = None
     if not known or known.fingerprint != now:
         known = _take_inventory(module.prefix, now, found)
@@ -80,7 +81,7 @@ def _inventory_and_changes(module: Module, root: Root) -> tuple[Inventory, list[
         if known.files.get(name) != state
     ]
     if damage:
-        how = "uninstall it with Spack" if module.route == "spack" else "remove that folder"
+        how = "uninstall it with Spack" if module.owner is Owner.SPACK else "remove that folder"
         changes += [f"{module.prefix} is not as installed; {how}, and deploy again", *damage]
     return known, changes
 
@@ -123,7 +124,7 @@ def _unresolved(module: Module, inventory: Inventory) -> list[str]:
         origin = os.path.dirname(os.path.realpath(os.path.join(module.prefix, name)))
         if resolves(library, (*binary.search_path, *private), origin):
             return True
-        if library in shipped and (module.route != "prefix" or ".so" in name):
+        if library in shipped and (module.owner is not Owner.VENDOR or ".so" in name):
             return True
         if module.is_prebuilt and not module.needs.card:
             return bool(_BASE_SYSTEM.fullmatch(library))

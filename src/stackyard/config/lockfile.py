@@ -46,7 +46,7 @@ def lock_path(folder: Path, label: str, machine: str) -> Path:
 
 def read_lock(path: Path) -> Lock:
     try:
-        return Lock.model_validate_json(path.read_bytes())
+        return Lock.model_validate_json(path.read_bytes(), extra="ignore")
     except FileNotFoundError:
         cause = "does not exist"
     except ValidationError as error:

@@ -1,7 +1,7 @@
 """The one way through: site file, installs, modules, files, checks, published generation."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,16 +16,16 @@ from stackyard.checks.tree import check_tree
 from stackyard.config.site import SiteFile
 from stackyard.jobs.schedulers import scheduler_of
 from stackyard.model.manifest import WHAT_THERE_IS, CheckResult, Manifest
-from stackyard.model.module import Module
+from stackyard.model.module import Module, Owner
 from stackyard.model.names import Names, folder_of, with_everything_loaded_by
 from stackyard.operations.cautions import cautions
 from stackyard.operations.report import Report, compare
-from stackyard.render.init import render_init
+from stackyard.render.generation import render_modules
 from stackyard.render.launcher_folders import ensure_launchers
-from stackyard.render.modulefiles import modulefile_paths, render_trees
+from stackyard.render.modulefiles import modulefile_paths
 from stackyard.render.pages import render_pages
 from stackyard.root.fingerprint import fingerprint
-from stackyard.root.layout import File, Root
+from stackyard.root.layout import Root
 from stackyard.root.permissions import apply_to_installs
 from stackyard.root.usage import prepare_log
 from stackyard.routes.module_tool import choose_module_tool
@@ -104,7 +104,7 @@ class Deployment:
             self.router.install(items)
         finally:
             apply_to_installs(permissions, self.root.store, [m for m in before if m.group])
-        ours = [module for module in before if module.route == "locked"]
+        ours = [module for module in before if module.owner is Owner.STORE]
         if not was_complete or any(fingerprint(module) != module.fingerprint for module in ours):
             # Only now is there a fingerprint, and can Spack tell a package's environment.
             self.catalogue = build_catalogue(self.items, self.request.site_file, self.root)
@@ -116,7 +116,7 @@ class Deployment:
             prepare_log(self.root.usage_log, permissions)
 
     def manifest(self) -> Manifest:
-        """With the results of earlier checks."""
+        """Make the manifest to publish. It still holds the live generation's check results."""
         modules = {n: m for n, m in self.catalogue.modules.items() if n in self.selected}
         solved = {i.spack_request: i.install for i in self.items if i.spack_request}
         if self.request.only:
@@ -152,12 +152,8 @@ class Deployment:
             }
         )
 
-    def files(self, manifest: Manifest) -> Iterator[File]:
-        yield from render_trees(manifest, self.root.path)
-        yield from render_init(self.root.path, manifest).items()
-
     def to_check(self, manifest: Manifest, differing: set[str]) -> set[str]:
-        """The changed names, and those that load one."""
+        """List the names that have changed, and every name that loads one of them."""
         builds, live = manifest.names.builds, self.live
         # Node types decide where checks run, and which glibc is too new.
         moved = manifest.module_tool != live.module_tool or self.cluster.nodes != live.cluster.nodes
@@ -187,7 +183,7 @@ class Deployment:
         return not ran and bool(node_types_for(module, self.cluster))
 
     def is_live(self, manifest: Manifest) -> bool:
-        """Decided without rendering anything."""
+        """Tell whether a deploy has nothing to do, without rendering anything."""
         return manifest == self.live and not (
             self.to_check(manifest, set()) or self.root.was_edited()
         )
@@ -197,7 +193,7 @@ class Deployment:
         if self.is_live(manifest):
             return self.report(manifest, set())
         with root.staged():
-            changed = self.to_check(manifest, root.stage(self.files(manifest)))
+            changed = self.to_check(manifest, root.stage(render_modules(manifest, root.path)))
             results: check.Results = dict.fromkeys(changed, (SKIPPED,))
             if changed and self.request.checks:
                 results = check_tree(root.staging, changed, manifest, root, self.on_cluster)
@@ -207,7 +203,9 @@ class Deployment:
             # The pages quote the checks, so they come last.
             root.stage(render_pages(manifest, root.path))
             report = self.report(manifest, changed)
-            return report.model_copy(update={"generation": root.publish(manifest)})
+            number = root.seal(manifest)
+        root.make_live(number)
+        return report.model_copy(update={"generation": number})
 
     def report(self, manifest: Manifest, changed: set[str]) -> Report:
         report = compare(self.live, manifest, changed, self.waiting_for)
@@ -225,7 +223,9 @@ def plan(request: Request) -> Report:
     deployment = Deployment(request)
     manifest = deployment.manifest()
     is_live = deployment.is_live(manifest)
-    differing = set() if is_live else request.root.differing(deployment.files(manifest))
+    differing = (
+        set() if is_live else request.root.differing(render_modules(manifest, request.root.path))
+    )
     changed = deployment.to_check(manifest, differing)
     return deployment.report(manifest.model_copy(update={"results": {}}), changed)
 

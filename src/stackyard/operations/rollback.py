@@ -1,15 +1,16 @@
 """`stackyard rollback` and `status`: going back to an earlier generation, and choosing one."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.base.record import Record
 from stackyard.operations.report import Report, compare
-from stackyard.render.modulefiles import render_unavailable
+from stackyard.render.generation import render_modules
+from stackyard.render.pages import render_pages
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
+from stackyard.root.records import Damaged
 
 
 class Status(Record):
@@ -32,14 +33,14 @@ def status(root: Root) -> Status:
 
 
 def rollback(root: Root, number: int | None) -> Report:
-    """Publishes the old files as a new generation.
+    """Publish an earlier generation's modules again, as a new generation.
 
-    Moving the link back would take away files that shells need in order to unload.
+    Moving the link back would take away files that shells need in order to unload. The files are
+    written afresh, because old ones may be damaged, or unable to unload what newer ones loaded.
     """
     with root.changing():
         history = {generation.number: generation for generation in root.history()}
         target = _target(history, root.live_number(), number)
-        folder = root.generation(target.number)
         earlier = root.manifest_of(target.number)
         gone = [name for name, m in earlier.modules.items() if not Path(m.prefix).is_dir()]
         if gone:
@@ -49,14 +50,15 @@ def rollback(root: Root, number: int | None) -> Report:
             )
         try:
             live = root.require_live()
-        except BadInput:
+        except Damaged:
             live = earlier  # A damaged generation is a reason to roll back.
         unavailable = live.unavailable_after(earlier.names, earlier.unavailable)
         manifest = earlier.model_copy(update={"unavailable": unavailable})
         with root.staged():
-            shutil.copytree(folder, root.staging, copy_function=shutil.copyfile)
-            root.stage(render_unavailable(manifest, root.path))
-            published = root.publish(manifest, restores=target)
+            root.stage(render_modules(manifest, root.path))
+            root.stage(render_pages(manifest, root.path))
+            published = root.seal(manifest, restores=target)
+        root.make_live(published)
     changed = {name for name, m in manifest.modules.items() if live.modules.get(name) != m}
     report = compare(live, manifest.model_copy(update={"results": {}}), changed, {})
     return report.model_copy(update={"generation": published})

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from stackyard.base.errors import BadInput
 from stackyard.base.record import Record
 from stackyard.model.permissions import user_name
+from stackyard.root.records import read_record
 
 RECORD = "generation.json"
 
@@ -43,10 +43,4 @@ def numbers_in(folder: Path) -> list[int]:
 
 
 def read_generation(folder: Path) -> Generation:
-    try:
-        return Generation.model_validate_json((folder / RECORD).read_bytes())
-    except (FileNotFoundError, ValueError):
-        raise BadInput(
-            f"{folder / RECORD} is damaged, or from a newer Stackyard; if it is damaged and "
-            f"{folder.name} is not live, remove that folder"
-        ) from None
+    return read_record(Generation, folder / RECORD)

@@ -1,7 +1,6 @@
 """A deployed root: its store, its generations, and the one rename that publishes."""
 
 import fcntl
-import json
 import os
 import shutil
 import stat
@@ -19,12 +18,15 @@ from stackyard.model.fields import plain_path
 from stackyard.model.manifest import Manifest
 from stackyard.model.permissions import Permissions
 from stackyard.root.generations import RECORD, Generation, numbers_in, read_generation
+from stackyard.root.manifest_files import manifest_files, read_manifest
 from stackyard.root.permissions import apply, apply_to_tree, apply_within
+from stackyard.root.records import Damaged
 from stackyard.root.sharing import POOL
 
-MANIFEST = "manifest.json"
 LUA_TREE = "modulefiles"
 TCL_TREE = "modulefiles-tcl"
+# In each tree: the code that its modulefiles share.
+RUNTIMES = ".stackyard"
 DOCS = "docs"
 LMOD_CACHE = "lmod-cache"
 _LINKED = (LUA_TREE, TCL_TREE, LMOD_CACHE, DOCS, "init.sh", "init.csh")
@@ -93,17 +95,19 @@ class Root:
         return self.path / "logs"
 
     def live(self) -> Manifest | None:
-        return _read_manifest(self.current / MANIFEST)
+        number = self.live_number()
+        return None if number is None else self.manifest_of(number)
 
     def manifest_of(self, number: int) -> Manifest:
-        if manifest := _read_manifest(self.generation(number) / MANIFEST):
-            return manifest
-        raise BadInput(f"{self.generation(number)} has lost its {MANIFEST}; remove that folder")
+        try:
+            return read_manifest(self.generation(number))
+        except Damaged as error:
+            raise Damaged(f"{error}; use `stackyard rollback` to leave that generation") from None
 
     def permissions_in_force(self) -> Permissions:
-        """Those of the newest generation that can be read."""
+        """The permissions of the newest generation that can be read."""
         for number in reversed(numbers_in(self.staging.parent)):
-            with suppress(BadInput):
+            with suppress(Damaged):
                 return self.manifest_of(number).cluster.permissions
         return Permissions()
 
@@ -132,7 +136,7 @@ class Root:
 
     @contextmanager
     def writing(self, permissions: Permissions) -> Iterator[None]:
-        """One writer at a time. POSIX locks hold on NFS, and end with their process."""
+        """Hold the root's write lock. POSIX locks hold on NFS, and end with their process."""
         self.require_writable()
         earlier_umask = os.umask(permissions.inside.umask)
         try:
@@ -154,7 +158,7 @@ class Root:
             os.umask(earlier_umask)
 
     def changing(self) -> AbstractContextManager[None]:
-        """Writing to a root that has been deployed, even if its live generation is damaged."""
+        """Lock a root that has been deployed, even if its live generation is damaged."""
         if not numbers_in(self.staging.parent):
             raise self._empty()
         return self.writing(self.permissions_in_force())
@@ -191,7 +195,7 @@ class Root:
         return False
 
     def differing(self, files: Iterable[File]) -> set[str]:
-        """Those of the files that the live generation lacks, or has with other content."""
+        """Name the files that the live generation lacks, or has with other content."""
         live = str(self.current)
 
         def live_bytes(name: str) -> bytes | None:
@@ -213,21 +217,33 @@ class Root:
             shutil.rmtree(self.staging, ignore_errors=True)
 
     def stage(self, files: Iterable[File]) -> set[str]:
-        """Returns those that differ from the live ones. No more than one file is held at a time."""
+        """Write files to the staging folder, and name those that differ from the live ones."""
         return self.differing(_written(self.staging, files))
 
-    def publish(self, manifest: Manifest, restores: Generation | None = None) -> int:
-        """Make the staged files the live generation, and return its number."""
+    def seal(self, manifest: Manifest, restores: Generation | None = None) -> int:
+        """Turn the staged files into a generation that is not live yet, and return its number."""
         number = max(numbers_in(self.staging.parent), default=0) + 1
         record = Generation.after(self.live_number(), number, restores)
-        records = {MANIFEST: manifest.model_dump_json(), RECORD: record.model_dump_json()}
-        write_files(self.staging, records)
+        self._carry_runtimes_forward()
+        write_files(self.staging, manifest_files(manifest) | {RECORD: record.model_dump_json()})
         permissions = manifest.cluster.permissions.inside
         # The umask has seen to the modes, and the folder above to the group.
         if permissions.owner or restores:
             apply_within(permissions, self.staging)
             apply(permissions, self.staging)
         self.staging.rename(self.generation(number))
+        return number
+
+    def _carry_runtimes_forward(self) -> None:
+        """A load that spans a deploy reads the old modulefile, and then asks for its runtime."""
+        for tree in (LUA_TREE, TCL_TREE):
+            for runtime in (self.current / tree / RUNTIMES).glob("*"):
+                if not (copy := self.staging / tree / RUNTIMES / runtime.name).exists():
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(runtime, copy)
+
+    def make_live(self, number: int) -> None:
+        """Point users at a sealed generation, by one rename."""
         for name in _LINKED:
             if not (self.path / name).is_symlink():
                 (self.path / name).symlink_to(f"{self.current.name}/{name}")
@@ -235,21 +251,6 @@ class Root:
         pointer.unlink(missing_ok=True)
         pointer.symlink_to(self.generation(number).relative_to(self.path))
         pointer.replace(self.current)
-        return number
-
-
-def _read_manifest(path: Path) -> Manifest | None:
-    try:
-        text = path.read_bytes()
-        return Manifest.model_validate_json(text)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValueError:
-        pass
-    with suppress(ValueError, KeyError, TypeError):
-        if json.loads(text)["format"] != 1:
-            raise BadInput(f"{path} was written by a newer Stackyard; upgrade this one")
-    raise BadInput(f"{path} is damaged; use `stackyard rollback` to leave that generation")
 
 
 def _written(folder: Path, files: Iterable[File]) -> Iterator[File]:
