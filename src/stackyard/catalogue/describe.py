@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from stackyard.base.errors import BadInput
-from stackyard.base.hashing import digest
 from stackyard.config.application import Application
 from stackyard.config.build import Recipe
 from stackyard.config.entry import Entry
@@ -23,7 +22,7 @@ from stackyard.model.module import (
     Owner,
     SearchPaths,
 )
-from stackyard.model.names import folder_of, short_name_of
+from stackyard.model.names import folder_of, short_name_of, start_variable
 from stackyard.model.spec import Spec
 from stackyard.render.launchers import launcher_digest
 from stackyard.root.fingerprint import fingerprint
@@ -151,7 +150,7 @@ def finish(module: Module, item: Item, cluster: Cluster, root: Root) -> Module:
         launchers = _launchers(module, item)
         folder = root.store / f"launch-{launcher_digest(module, launchers, cluster)}"
         launchers = launchers.model_copy(update={"folder": str(folder)})
-        start = {f"__STACKYARD_START_{digest(module.application)}": launchers.folder}
+        start = {start_variable(module.application): launchers.folder}
         environment = environment.overlaid_with(
             Environment(
                 variables=start if launchers.guard_on_import else {},

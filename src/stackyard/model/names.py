@@ -1,5 +1,6 @@
 """Short names, defaults, and the builds that each name chooses from."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -22,6 +23,19 @@ def short_name_of(name: str, version: str) -> str | None:
     """apps/gcc/tensorflow/1.11.0-py36-cpu gives apps/tensorflow/1.11.0."""
     category, *rest = name.split("/")
     return "/".join([category, *rest[1:-1], version]) if len(rest) >= 3 else None
+
+
+def start_variable(application: str) -> str:
+    """Name the variable that leads an application's start-up hook to its launchers' folder.
+
+    No two applications share one: a slash becomes two underscores, a hyphen inside a word one,
+    and any other sign three and its code.
+    """
+
+    def spelled(sign: re.Match[str]) -> str:
+        return "_" if sign[1] else "__" if sign[0] == "/" else f"___{ord(sign[0]):02X}"
+
+    return "__STACKYARD_START_" + re.sub(r"(-(?=[A-Za-z0-9]))|[^A-Za-z0-9]", spelled, application)
 
 
 def with_everything_loaded_by(names: Iterable[str], loads: Mapping[str, Iterable[str]]) -> set[str]:
