@@ -1,82 +1,16 @@
 -- compilers/gcc/system, written by Stackyard. To change it, edit the site file and deploy.
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
 whatis("Version: system")
 whatis("Description: This machine's own GCC")
-help("This machine's own GCC\n\ncompilers/gcc/system\n  Needs: nothing special\n\nExamples and job scripts: /opt/apps/docs/compilers_gcc.html")
+help([[
+This machine's own GCC
 
-local mode = mode()
--- While Lmod holds little, a load is over before collecting garbage could pay.
-local collector = require("_G").collectgarbage
-if mode == "load" and collector("count") < 5000 then collector("stop") end
-local name = "compilers/gcc/system"
-local undo_variable = "__STACKYARD_UNDO_7e9d45fef3b7"
-local builds = {
-  {
-    record = "set=GCCDIR=,mark=__STACKYARD_SLOT_3077ade04e34=compilers/gcc/system",
-    changes = {
-      {"set", "GCCDIR", "/usr"},
-      {"mark", "__STACKYARD_SLOT_3077ade04e34", "compilers/gcc/system"},
-    },
+Examples and job scripts: /opt/apps/docs/compilers_gcc.html]])
+stackyard.module{
+  name = "compilers/gcc/system",
+  id = "7e9d45fef3b7",
+  slots = {["compilers/gcc"] = "3077ade04e34"},
+  changes = {
+    {"set", "GCCDIR", "/usr"},
   },
 }
-
--- Lmod keeps an earlier value in base64, and damages it by tidying its slashes as a path.
--- Encoded byte by byte, the value has no slash that could be tidied away.
-local function push(variable, value)
-  local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
-  if mode == "load" and earlier and not os.getenv(stack) then
-    posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
-  end
-  pushenv(variable, value)
-end
-
--- An empty entry makes man search the system's pages. Lmod does not count who wants it, and would
--- unload the user's own too, so only the first of our modules adds it and the last removes it.
-local function append(variable, value)
-  if value == "" then
-    local register, earlier = "__STACKYARD_EMPTY_" .. variable, os.getenv(variable) or ""
-    local holders = os.getenv(register)
-    local has_one = earlier ~= "" and (":" .. earlier .. ":"):find("::", 1, true)
-    if not holders and (has_one or mode == "unload") then return end
-    prepend_path(register, name)
-    if holders and holders ~= name then return end
-  end
-  append_path(variable, value)
-end
-
--- While unloading, Lmod reverses each of these.
-local actions = {
-  set = push, prepend = prepend_path, append = append, mark = setenv,
-  load = function(other) depends_on(other) end,
-}
-
--- This file may have changed since the load, so follow the record that the load left.
-local record = os.getenv(undo_variable)
-if record and mode == "dependencyCk" then
-  if record:sub(1, 5) == "load=" then
-    for other in record:gmatch("load=([^=]*)=,") do depends_on(other) end
-  end
-  return
-elseif record and mode == "unload" then
-  for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
-    value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
-    actions[action](subject, value)
-  end
-  setenv(undo_variable, record)
-  return
-end
-
-local build = builds[#builds]
-
-if mode == "load" then
-  if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
-  for _, slot in ipairs({"__STACKYARD_SLOT_3077ade04e34"}) do
-    local holder = os.getenv(slot)
-    if holder and holder ~= name and isloaded(holder) then
-      LmodMessage("Replacing " .. holder .. " with " .. name)
-      unload(holder)
-    end
-  end
-end
-
-for _, change in ipairs(build.changes) do actions[change[1]](change[2], change[3]) end
-if mode == "load" then setenv(undo_variable, build.record) end

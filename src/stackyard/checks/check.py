@@ -17,9 +17,8 @@ from stackyard.base.parallel import run_all, usable_cores
 from stackyard.base.templates import render
 from stackyard.model.manifest import CheckResult, Manifest
 from stackyard.model.module import Check, Module
-from stackyard.model.names import with_everything_loaded_by
 from stackyard.render.init import render_init
-from stackyard.render.modulefiles import modulefile_paths
+from stackyard.render.modulefiles import files_to_load
 from stackyard.root.layout import write_files
 
 TIME_LIMIT_SECONDS = 15 * 60
@@ -77,8 +76,7 @@ def prepare(name: str, subject: Subject, logs: Path) -> Path:
 
 def _excerpt(name: str, subject: Subject, folder: Path) -> Path:
     """Just the files that this load reads. Lmod would walk the whole tree for each check."""
-    needed = with_everything_loaded_by([name], subject.manifest.names.loads)
-    paths = [path for current in needed for path in modulefile_paths(current)]
+    paths = files_to_load(name, subject.manifest, subject.trees)
     write_files(folder, {path: (subject.trees / path).read_text() for path in paths})
     return folder
 

@@ -1,82 +1,19 @@
 -- apps/binapps/python/2.7.15, written by Stackyard. To change it, edit the site file and deploy.
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
 whatis("Version: 2.7.15")
 whatis("Description: The Python interpreter, as built by conda-forge")
-help("The Python interpreter, as built by conda-forge\n\nApplications load this module for themselves. It holds the standard library and pip.\n\napps/binapps/python/2.7.15\n  Needs: nothing special\n\nExamples and job scripts: /opt/apps/docs/apps_python.html\nMore: https://www.python.org")
+help([[
+The Python interpreter, as built by conda-forge
 
-local mode = mode()
--- While Lmod holds little, a load is over before collecting garbage could pay.
-local collector = require("_G").collectgarbage
-if mode == "load" and collector("count") < 5000 then collector("stop") end
-local name = "apps/binapps/python/2.7.15"
-local undo_variable = "__STACKYARD_UNDO_b731f114167a"
-local builds = {
-  {
-    record = "prepend=PATH=/opt/apps/store/conda-python-2.7.15-360d1ed46848/bin,mark=__STACKYARD_SLOT_635795119627=apps/binapps/python/2.7.15",
-    changes = {
-      {"prepend", "PATH", "/opt/apps/store/conda-python-2.7.15-360d1ed46848/bin"},
-      {"mark", "__STACKYARD_SLOT_635795119627", "apps/binapps/python/2.7.15"},
-    },
+Applications load this module for themselves. It holds the standard library and pip.
+
+Examples and job scripts: /opt/apps/docs/apps_python.html
+More: https://www.python.org]])
+stackyard.module{
+  name = "apps/binapps/python/2.7.15",
+  id = "b731f114167a",
+  slots = {["apps/python"] = "635795119627"},
+  changes = {
+    {"prepend", "PATH", "/opt/apps/store/conda-python-2.7.15-360d1ed46848/bin"},
   },
 }
-
--- Lmod keeps an earlier value in base64, and damages it by tidying its slashes as a path.
--- Encoded byte by byte, the value has no slash that could be tidied away.
-local function push(variable, value)
-  local earlier, stack = os.getenv(variable), "__LMOD_STACK_" .. variable
-  if mode == "load" and earlier and not os.getenv(stack) then
-    posix.setenv(stack, (earlier:gsub(".", require("base64").encode64)), true)
-  end
-  pushenv(variable, value)
-end
-
--- An empty entry makes man search the system's pages. Lmod does not count who wants it, and would
--- unload the user's own too, so only the first of our modules adds it and the last removes it.
-local function append(variable, value)
-  if value == "" then
-    local register, earlier = "__STACKYARD_EMPTY_" .. variable, os.getenv(variable) or ""
-    local holders = os.getenv(register)
-    local has_one = earlier ~= "" and (":" .. earlier .. ":"):find("::", 1, true)
-    if not holders and (has_one or mode == "unload") then return end
-    prepend_path(register, name)
-    if holders and holders ~= name then return end
-  end
-  append_path(variable, value)
-end
-
--- While unloading, Lmod reverses each of these.
-local actions = {
-  set = push, prepend = prepend_path, append = append, mark = setenv,
-  load = function(other) depends_on(other) end,
-}
-
--- This file may have changed since the load, so follow the record that the load left.
-local record = os.getenv(undo_variable)
-if record and mode == "dependencyCk" then
-  if record:sub(1, 5) == "load=" then
-    for other in record:gmatch("load=([^=]*)=,") do depends_on(other) end
-  end
-  return
-elseif record and mode == "unload" then
-  for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
-    value = value:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
-    actions[action](subject, value)
-  end
-  setenv(undo_variable, record)
-  return
-end
-
-local build = builds[#builds]
-
-if mode == "load" then
-  if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
-  for _, slot in ipairs({"__STACKYARD_SLOT_635795119627"}) do
-    local holder = os.getenv(slot)
-    if holder and holder ~= name and isloaded(holder) then
-      LmodMessage("Replacing " .. holder .. " with " .. name)
-      unload(holder)
-    end
-  end
-end
-
-for _, change in ipairs(build.changes) do actions[change[1]](change[2], change[3]) end
-if mode == "load" then setenv(undo_variable, build.record) end

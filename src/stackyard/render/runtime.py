@@ -1,0 +1,58 @@
+"""The logic that all modulefiles share: one file in each tree, named by its content."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackyard.base.hashing import digest
+from stackyard.base.templates import render
+from stackyard.model.cluster import Cluster
+from stackyard.model.guard import SENTENCES, gpu_models
+from stackyard.render import literals
+from stackyard.root.layout import LUA_TREE, TCL_TREE, Root
+from stackyard.root.usage import MONTH_SECONDS
+
+RUNTIME_FOLDER = ".stackyard"
+# The last patch release of each Lmod series on which the behaviour suite has passed. Lmod promises
+# nothing about its internals, so the runtime leaves them alone on any other.
+TRIED_LMOD = {"8.6": 19, "8.7": 60}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    tree: str
+    # Inside the tree.
+    name: str
+    text: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.tree}/{self.name}"
+
+    def seen_from(self, module_name: str) -> str:
+        """Give its path from a modulefile's folder, so that a tree works wherever it is copied."""
+        return "../" * module_name.count("/") + self.name
+
+
+def render_runtimes(cluster: Cluster, root: Path) -> tuple[Runtime, Runtime]:
+    """Render the Lua and the Tcl runtime, each with the facts that hold for the whole site."""
+    site = {
+        "login_nodes": cluster.login_nodes,
+        "usage_log": str(Root(root).usage_log) if cluster.usage_log else "",
+        "month_seconds": MONTH_SECONDS,
+        "gpu_models": list(gpu_models(cluster).items()),
+        "sentences": SENTENCES,
+    }
+    for_lua = {"login_nodes": list(map(_lua_pattern, cluster.login_nodes)), "tried": TRIED_LMOD}
+    lua = render("render/runtime/main.lua", site=literals.lua(site | for_lua))
+    tcl = render("render/runtime/main.tcl", site=literals.tcl(site))
+    return (
+        # Lmod would list a file that ends in .lua as a hidden module.
+        Runtime(LUA_TREE, f"{RUNTIME_FOLDER}/runtime-{digest(lua)}.lua.inc", lua),
+        Runtime(TCL_TREE, f"{RUNTIME_FOLDER}/runtime-{digest(tcl)}.tcl", tcl),
+    )
+
+
+def _lua_pattern(glob: str) -> str:
+    escaped = re.sub(r"[.-]", r"%\g<0>", glob)
+    return "^" + escaped.replace("?", ".").replace("*", ".*") + "$"
