@@ -32,13 +32,30 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+# Tests with these fixtures, or in these files, take too long or too much disk for the quick tier.
+SLOW_FIXTURES = {"csf", "release", "scheduler", "slurm", "spack"}
+SLOW_FILES = {"air_gap", "faults", "finn", "oneflow", "other_applications", "packaging", "paddle"}
+
+
+def is_quick(item):
+    if SLOW_FIXTURES & set(item.fixturenames) or item.path.stem.removeprefix("test_") in SLOW_FILES:
+        return False
+    # One Lmod meets every shell, and Environment Modules meets bash.
+    chosen = item.callspec.params if hasattr(item, "callspec") else {}
+    tool, shell = chosen.get("tool", "lmod-8.7"), chosen.get("shell")
+    return tool == "lmod-8.7" or (tool, shell) == ("environment-modules", "bash")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests share a worker. So do all that use Spack, which go first as the slowest."""
+    """Sorts tests into tiers, and into groups that each run on one worker."""
+    # The tests that use Spack share its install tree, and go first as the slowest.
     items.sort(key=lambda item: ("spack" not in item.fixturenames, item.path))
     for item in items:
         group = "spack" if "spack" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+        if not is_quick(item):
+            item.add_marker(pytest.mark.full)
 
 
 @pytest.fixture(scope="session")

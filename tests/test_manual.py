@@ -12,8 +12,21 @@ from stackyard.cli.main import commands
 from stackyard.routes.router import read_site
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text(), re.M | re.S)
+def blocks(page, language, containing=""):
+    fenced = re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text(), re.M | re.S)
+    found = [block for block in fenced if containing in block]
+    assert found, f"{page} has no {language} block with {containing!r}"
+    return found
+
+
+def undocumented(manual):
+    """The commands and options that the text does not name as whole words."""
+    words = set(re.findall(r"(?<![\w-])--[\w-]+|(?<=`)\w+", manual))
+    parameters = [each for command in commands.commands.values() for each in command.params]
+    # Of an option with two spellings, such as --checks and --no-checks, either will do.
+    spellings = [[*each.opts, *each.secondary_opts] for each in parameters]
+    options = {names[0] for names in spellings if names[0][0] == "-" and words.isdisjoint(names)}
+    return (commands.commands.keys() - words) | options
 
 
 @pytest.fixture
@@ -37,7 +50,7 @@ def follow(script, clone, **variables):
 
 def test_readme(clone, csf):
     share_installs(csf, clone / "root")
-    deploy, use, _ = blocks("README.md", "sh")
+    (deploy,), (use,) = (blocks("README.md", "sh", text) for text in ("bin/test", "$TFDIR"))
     # Its second command is this very test run.
     output = follow(deploy.replace("bin/test", "bin/test --version") + use, clone)
     assert output.count(PRODUCT) == 2
@@ -47,7 +60,9 @@ def test_readme(clone, csf):
 def test_readme_with_spack(clone, spack, tmp_path):
     """FlexFlow's hour is in test_flexflow_build.py."""
     fresh = type(spack)(spack.program, tmp_path / "spack")
-    script = blocks("README.md", "sh")[2].replace("install flexflow", "spec flexflow")
+    script = blocks("README.md", "sh", "spack repo add")[0].replace(
+        "install flexflow", "spec flexflow"
+    )
     output = follow(script, clone, PATH=os.environ["PATH"], **fresh.settings)
     assert "Successfully installed tensorflow" in output
 
@@ -62,21 +77,23 @@ def test_administrators_page(clone, csf, tmp_path):
 
 @pytest.mark.parametrize("page", ["docs/administrators.md", "docs/site-file.md"])
 def test_site_files_in_the_manual_are_valid(page, tmp_path):
-    for text in (block for block in blocks(page, "yaml") if "modules:" in block):
+    for text in blocks(page, "yaml", "modules:"):
         (tmp_path / "site.yaml").write_text(text)
         assert read_site(tmp_path / "site.yaml").entries
 
 
 def test_every_command_and_option_is_in_the_manual():
-    manual = "".join((CHECKOUT / f"docs/{page}.md").read_text() for page in ("commands", "users"))
-    for name, command in commands.commands.items():
-        assert f"`{name}" in manual
-        for option in (word for parameter in command.params for word in parameter.opts):
-            assert (
-                not option.startswith("--") or option.replace("--checks", "--no-checks") in manual
-            )
+    manual = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md"))
+    assert undocumented(manual) == set()
+    assert undocumented(re.sub(r"--card\b", "--cards", manual)) == {"--card"}
 
 
+def test_page_without_the_wanted_block_is_a_failure():
+    with pytest.raises(AssertionError, match="has no yaml block"):
+        blocks("docs/site-file.md", "yaml", "no such text")
+
+
+@pytest.mark.full
 def test_application_added_by_the_guide_passes_its_check(tmp_path):
     assert "passed: gradient" in deploy_offline(tmp_path, ["jax"]).out
     user = User(tmp_path, tmp_path / "home")
