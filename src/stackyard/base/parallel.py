@@ -11,7 +11,7 @@ WAKE_SECONDS = 0.1
 
 
 def run_all(tasks: Sequence[Callable[[], object]], workers: int) -> None:
-    """Finishes every task, and then raises all that our own errors say as one."""
+    """Run every task, even after one fails, and then raise the failures as one error."""
     pending = deque(tasks)
     failures: list[BaseException] = []
 

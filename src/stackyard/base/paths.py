@@ -27,7 +27,7 @@ def cache_folder() -> Path:
 
 
 def mirror_folder() -> Path | None:
-    """In a variable, so that it also reaches the recipes that Spack runs."""
+    """The mirror in use, if any. A variable names it, so that Spack's recipes see it too."""
     chosen = os.environ.get(MIRROR_VARIABLE)
     return Path(chosen).absolute() if chosen else None
 

@@ -38,7 +38,7 @@ class Subject:
 
 
 def run_checks(names: Iterable[str], subject: Subject, logs: Path) -> Results:
-    """A short name has no module of its own, and is only loaded and unloaded."""
+    """Check each name on this machine. A short name is only loaded and unloaded."""
     names = sorted(names)
     running: set[int] = set()
     results: Results = {}
@@ -64,7 +64,7 @@ def _folder(name: str, logs: Path) -> Path:
 
 
 def prepare(name: str, subject: Subject, logs: Path) -> Path:
-    """A folder whose check.sh can run on any node."""
+    """Make a folder with a check.sh for this name, which can run on any node."""
     folder, manifest = _folder(name, logs), subject.manifest
     shutil.rmtree(folder, ignore_errors=True)
     trees = _excerpt(name, subject, folder) if manifest.is_large else subject.trees

@@ -22,7 +22,7 @@ class Binary(Record):
 
 
 def read_binary(path: str) -> Binary | None:
-    """None for anything but a dynamically linked file for this kind of machine."""
+    """Read a binary's needs. Returns None unless it is an ELF file for this kind of machine."""
     try:
         with open(path, "rb") as stream:
             if stream.read(4) != b"\x7fELF":

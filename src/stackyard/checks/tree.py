@@ -15,7 +15,7 @@ from stackyard.root.layout import Root
 def check_tree(
     trees: Path, names: Iterable[str], manifest: Manifest, root: Root, on_cluster: bool
 ) -> check.Results:
-    """`trees` is the folder that holds the module trees: the root, or a staged generation."""
+    """Check these names in `trees`, which is the root or a staged generation."""
     names, subject = sorted(names), check.Subject(trees, manifest)
     if on_cluster:
         scheduler_of(manifest.cluster)

@@ -55,7 +55,7 @@ def read_lock(path: Path) -> Lock:
 
 
 def write_lock(path: Path, lock: Lock) -> None:
-    """One line for each file, so that a diff shows what moved."""
+    """Write a lock with one line for each file, so that a diff shows what moved."""
     sections = [f'  "format": {lock.format}']
     for key, files in (("conda", lock.conda), ("wheels", lock.wheels)):
         if files:

@@ -43,7 +43,7 @@ def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]])
 
 
 def _name_interpreters(environment: Path) -> None:
-    """Under a long prefix, rattler leaves scripts to PATH, where another Lua or Python may be."""
+    """Give scripts their interpreter's full path. Under a long prefix, rattler leaves it out."""
     for parent, folders, names in os.walk(environment):
         folders[:] = [name for name in folders if name not in ("lib", "include", "share")]
         for path in (Path(parent, name) for name in names):

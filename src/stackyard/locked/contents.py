@@ -61,7 +61,7 @@ def added_files(build: Build) -> dict[str, bytes]:
 
 
 def _has_cxx_from_conda(build: Build) -> bool:
-    """Of an interpreter's packages, only ICU, which SQLite may bring, loads that runtime."""
+    """Tell whether the build loads conda's C++ runtime. In an interpreter, only ICU does."""
     try:
         shared = build.interpreter.lock.conda if build.interpreter else ()
     except BadInput:

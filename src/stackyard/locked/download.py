@@ -94,7 +94,7 @@ def _cache_path(filename: str, sha256: str) -> Path:
 
 
 def _at_hand(filename: str, sha256: str) -> Path | None:
-    """With a mirror folder, the network is never tried: on such machines it hangs."""
+    """Find a file in the mirror or the cache. With a mirror, the network is never tried."""
     if mirror := mirror_folder():
         path = in_mirror(mirror, filename, sha256)
         if not is_intact(path, sha256):
@@ -161,7 +161,7 @@ def from_index(item: LockedFile) -> Path:
 
 
 def _with_index_login(url: str) -> str:
-    """A private index lists its files without the login that the client settings hold."""
+    """Add the index's login to a file's address, which a private index lists without it."""
     index, parts = urlsplit(client_settings.index_url()), urlsplit(url)
     if (index.scheme, index.netloc.rpartition("@")[2]) == (parts.scheme, parts.netloc):
         return parts._replace(netloc=index.netloc).geturl()

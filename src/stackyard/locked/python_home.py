@@ -58,7 +58,7 @@ class PythonHome:
             raise WorkFailed(f"`python {command}` failed:\n{last_lines(result.stdout)}")
 
     def compile_bytecode(self, folder: Path) -> None:
-        """Users cannot write to the prefix, so they would otherwise compile at every import."""
+        """Compile a folder now, because users cannot write there and would compile at each import."""
         parallel = [] if self.release in ("2.7", "3.4") else ["-j", str(usable_cores())]
         # Packages ship files for other Python releases, which fail to compile and do no harm.
         unused = ["-x", "site-packages/.*/tests/"]
@@ -87,7 +87,7 @@ def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:
 
 
 def create_venv(prefix: Path, interpreter: PythonHome) -> PythonHome:
-    """For a Python that is not ours, whose layout we do not know."""
+    """Make the prefix a venv, which works for a Python whose layout we do not know."""
     interpreter.run("-m", "venv", prefix)
     home = PythonHome(prefix, interpreter.release)
     if not home.executable.exists():
@@ -96,7 +96,7 @@ def create_venv(prefix: Path, interpreter: PythonHome) -> PythonHome:
 
 
 def share_pip(home: PythonHome, interpreter: PythonHome) -> None:
-    """Without this, `pip list` would describe the bare interpreter."""
+    """Give the home a pip of its own, so that `pip list` describes the application."""
     if (home.site_packages / "pip").exists():
         return
     for pattern in ("pip", "pip-*"):

@@ -21,7 +21,7 @@ BASELINE_GLIBC = "2.17"
 
 
 def relock(spec: Spec, refresh: bool, collection: Collection) -> Iterator[Path]:
-    """A bare name writes the locks that are missing; a version or `refresh` rewrites them."""
+    """Write an application's missing locks. With a version or `refresh`, rewrite them too."""
     if not collection.builds_of(spec.name):
         known = collection.locked_packages()
         hint = did_you_mean(spec.name, known) or f"; there are {', '.join(known)}"

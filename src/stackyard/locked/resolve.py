@@ -85,7 +85,7 @@ def pins_by_uv(
 
 
 def _uv_glibc(glibc: str) -> str:
-    """uv knows no platform between manylinux 2.17 and 2.28; the file choice is exact anyway."""
+    """Round a glibc to one that uv knows: it has none between 2.17 and 2.28."""
     if Version(glibc) <= Version("2.17"):
         return "2.17"
     return str(max(Version(glibc), Version("2.28")))

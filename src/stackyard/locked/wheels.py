@@ -39,7 +39,7 @@ def install_wheels(files: Iterable[Path], home: PythonHome, interpreter: PythonH
 
 
 def _unpacked_by_uv(wheels: list[Path], home: PythonHome) -> bool:
-    """It uses every core. It declines old Pythons, and wheels that this machine cannot run."""
+    """Try uv, which uses every core but declines old Pythons and other machines' wheels."""
     if Version(home.release) < Version("3.8"):
         return False
     # Inside the prefix, so that uv can link its unpacked files into place.

@@ -48,7 +48,7 @@ def with_everything_loaded_by(names: Iterable[str], loads: Mapping[str, Iterable
 
 
 def _preference(module: Module) -> tuple[object, ...]:
-    """The greatest is the default: as marked, else the newest that runs on the most nodes."""
+    """Rank a module as a default: the marked one, else the newest that runs on the most nodes."""
     return (
         module.default,
         not module.deprecated,
@@ -125,7 +125,7 @@ class Names:
 
 
 def _choices(group: Iterable[Module]) -> list[Module]:
-    """The node may decide the build, and never the Python that a user's code runs on."""
+    """Order a short name's builds, best first. All have one Python, whatever the node."""
     python = max(group, key=_preference).python
     return sorted(
         (module for module in group if module.python == python),

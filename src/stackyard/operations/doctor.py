@@ -62,7 +62,7 @@ def diagnose(wanted: str, root: Root) -> Diagnosis:
 
 
 def _node_findings(build: Module) -> Iterator[Finding]:
-    """Asks the very guard that the application runs when it starts."""
+    """Report what is wrong with this node, from the guard that the application itself runs."""
     if not build.launchers:
         return
     command = ["/bin/sh", f"{build.launchers.folder}/guard.sh", "report"]

@@ -85,7 +85,7 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
 def _kept_generations(
     history: list[Generation], live: int | None, keep: int, cutoff: float
 ) -> set[int]:
-    """A job that started before a deploy still uses what that deploy replaced."""
+    """Choose the generations to keep: the newest, and all that were live after `cutoff`."""
     recent = [generation for generation in history if generation.made_at.timestamp() > cutoff]
     in_grace = {number for g in recent for number in (g.number, g.replaced)}
     newest = {generation.number for generation in history[-keep:]}
@@ -109,7 +109,7 @@ def _made_at(folder: Path) -> float:
 
 
 def _size(folders: Iterable[Path], pool: Path) -> int:
-    """A file that another install shares frees nothing."""
+    """Count the bytes that removing the folders frees. A file that others share frees none."""
     links_left = {entry.inode(): entry.stat().st_nlink - 1 for entry in pooled_files(pool)}
     total = 0
     for folder in folders:

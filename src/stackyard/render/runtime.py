@@ -9,10 +9,9 @@ from stackyard.base.templates import render
 from stackyard.model.cluster import Cluster
 from stackyard.model.guard import SENTENCES, gpu_models
 from stackyard.render import literals
-from stackyard.root.layout import LUA_TREE, TCL_TREE, Root
+from stackyard.root.layout import LUA_TREE, RUNTIME_FOLDER, TCL_TREE, Root
 from stackyard.root.usage import MONTH_SECONDS
 
-RUNTIME_FOLDER = ".stackyard"
 # The last patch release of each Lmod series on which the behaviour suite has passed. Lmod promises
 # nothing about its internals, so the runtime leaves them alone on any other.
 TRIED_LMOD = {"8.6": 19, "8.7": 60}

@@ -8,12 +8,12 @@ from stackyard.base.hashing import digest
 from stackyard.model.module import Module, Owner
 from stackyard.root import store
 
-# Each is written once, as its install finishes.
+# The file that each installer writes last.
 _LAST_FILE = {Owner.STORE: store.COMPLETE_MARKER, Owner.SPACK: ".spack/spec.json"}
 
 
 def vendor_files(module: Module) -> Iterator[tuple[str, os.stat_result]]:
-    """Only what the module exposes: a vendor's whole tree can hold millions of files."""
+    """List the files that a vendor's module exposes. The whole tree can hold millions."""
     environment = module.environment
     folders = (
         *environment.prepend.get("PATH", ()),

@@ -26,7 +26,7 @@ from stackyard.root.sharing import POOL
 LUA_TREE = "modulefiles"
 TCL_TREE = "modulefiles-tcl"
 # In each tree: the code that its modulefiles share.
-RUNTIMES = ".stackyard"
+RUNTIME_FOLDER = ".stackyard"
 DOCS = "docs"
 LMOD_CACHE = "lmod-cache"
 _LINKED = (LUA_TREE, TCL_TREE, LMOD_CACHE, DOCS, "init.sh", "init.csh")
@@ -237,8 +237,8 @@ class Root:
     def _carry_runtimes_forward(self) -> None:
         """A load that spans a deploy reads the old modulefile, and then asks for its runtime."""
         for tree in (LUA_TREE, TCL_TREE):
-            for runtime in (self.current / tree / RUNTIMES).glob("*"):
-                if not (copy := self.staging / tree / RUNTIMES / runtime.name).exists():
+            for runtime in (self.current / tree / RUNTIME_FOLDER).glob("*"):
+                if not (copy := self.staging / tree / RUNTIME_FOLDER / runtime.name).exists():
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(runtime, copy)
 

@@ -13,13 +13,16 @@ SMALLEST_BYTES = 4096
 
 
 def share_identical_files(prefix: Path, pool: Path) -> None:
-    """Call it before compiling bytecode, because a shared file has the time of its first copy."""
+    """Replace the prefix's files with links to equal ones in the pool, and add the rest to it.
+
+    Call it before compiling bytecode, because a shared file has the time of its first copy.
+    """
     pool.mkdir(exist_ok=True)
     for parent, _, names in os.walk(prefix):
         # Python 2 rewrites bytecode in place, which would reach every install that shares it.
         for name in (name for name in names if not name.endswith(".pyc")):
             found = os.lstat(path := f"{parent}/{name}")
-            # One with several links belongs to an install that is finished.
+            # A file with several links belongs to an install that is finished.
             if (
                 stat.S_ISREG(found.st_mode)
                 and found.st_size >= SMALLEST_BYTES
@@ -31,7 +34,7 @@ def share_identical_files(prefix: Path, pool: Path) -> None:
 
 
 def _share(path: str, stem: str) -> None:
-    """Named by size, most files need not be read at all."""
+    """Link one file with the pool. Names there start with the size, so few files need reading."""
     for number in itertools.count():
         try:
             return os.link(path, candidate := f"{stem}-{number}")

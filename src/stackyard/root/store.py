@@ -18,20 +18,22 @@ def is_complete(folder: Path) -> bool:
 
 
 def folders_in(store: Path) -> list[Path]:
-    """Ours alone, finished or not."""
+    """List the folders that Stackyard made in the store, finished or not."""
     found = sorted(store.iterdir()) if store.is_dir() else []
     markers = (COMPLETE_MARKER, _UNFINISHED_MARKER)
     return [p for p in found if not p.is_symlink() and any((p / m).exists() for m in markers)]
 
 
 def turn_at(folder: Path) -> threading.Lock:
-    """Parallel installs may both want one interpreter."""
+    """The lock that lets one thread at a time fill a folder, such as a shared interpreter."""
     return _turns[folder]
 
 
 @contextmanager
 def filling(folder: Path, uses: Iterable[Path] = (), permanent: bool = False) -> Iterator[None]:
-    """Installs embed their own path, so they are made in place and marked at the end.
+    """Give the block an empty folder to fill, and mark it complete if the block succeeds.
+
+    Installs embed their own path, so they cannot be made elsewhere and moved.
 
     `uses` are the other folders of the store that it links to. gc spares a permanent folder.
     """
@@ -64,7 +66,7 @@ def with_all_that_it_uses(folder: Path) -> list[Path]:
 
 
 def remove(folder: Path) -> None:
-    """A half-removed folder counts as unfinished, so that the next gc finds it."""
+    """Remove a folder. Until it has gone it counts as unfinished, so the next gc finds it."""
     if is_complete(folder):
         (folder / COMPLETE_MARKER).replace(folder / _UNFINISHED_MARKER)
     for path in folder.iterdir():

@@ -74,7 +74,7 @@ def read_usage(folder: Path, days: int) -> dict[str, Use]:
 
 
 def _logs(folder: Path, since: float) -> Iterator[tuple[int, bytes]]:
-    """Users can leave anything here: links, pipes, huge files."""
+    """Read each log with its owner's uid, passing over the links and pipes that users can leave."""
     seen = set()
     for name in filter(_FILE_NAME.fullmatch, os.listdir(folder) if folder.is_dir() else []):
         try:

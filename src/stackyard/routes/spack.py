@@ -51,7 +51,7 @@ def _recipe_digest(folder: Path | None) -> str:
 def request_key(
     spec: str, package: str, scopes: Sequence[Path], target: str, collection: Collection
 ) -> str:
-    """Spack is asked again only when the spec, our recipe or the site's own scopes change."""
+    """Name a request by its spec, our recipe and the site's scopes, to remember the answer."""
     settings = [path.read_bytes() for scope in scopes for path in sorted(scope.glob("*.yaml"))]
     return f"{spec} {digest(_recipe_digest(collection.folder_of(package)), target, *settings)}"
 
@@ -127,7 +127,7 @@ class SpackEnvironment:
 def describe_roots(
     spack: str, environment: Path, collection: Collection, only: Sequence[str] = ()
 ) -> list[Install]:
-    """`only` holds hashes, each after a slash."""
+    """Ask Spack to describe an environment's roots, or `only` those with these /hashes."""
     script = PACKAGE / "routes/in_spack/describe_roots.py"
     with tempfile.NamedTemporaryFile("w+") as exchange:
         json.dump(list(only), exchange)
@@ -207,7 +207,7 @@ def _environment(spack: Environment) -> Environment:
 
 
 def _needs(answer: dict[str, Any], collection: Collection) -> Needs:
-    """Compiled code needs the target that it was tuned for."""
+    """Work out what a Spack install needs: the CPU that it was tuned for, and its GPU."""
     cpu = tuple(target_features(answer["target"])) if answer["compiler"] else ()
     recipe = collection.recipe(answer["package"])
     cuda = answer.get("dependencies", {}).get("cuda")
