@@ -26,7 +26,7 @@ from stackyard.model.names import folder_of, short_name_of, start_variable
 from stackyard.model.spec import Spec
 from stackyard.render.launchers import launcher_digest
 from stackyard.root.fingerprint import fingerprint
-from stackyard.root.layout import Root
+from stackyard.root.layout import Root, stable_python_path
 from stackyard.routes.item import Item
 
 SITE_CHECK = "site check"
@@ -162,7 +162,13 @@ def finish(module: Module, item: Item, cluster: Cluster, root: Root) -> Module:
             one_line(value)
         except ValueError as error:
             raise BadInput(f"{module.name} would set {name}: {error}") from None
-    added = {"environment": environment, "launchers": launchers, "fingerprint": fingerprint(module)}
+    added: dict[str, object] = {
+        "environment": environment,
+        "launchers": launchers,
+        "fingerprint": fingerprint(module),
+    }
+    if item.interpreter:
+        added["stable_python"] = str(root.current / stable_python_path(module.name))
     return module.model_copy(update=added)
 
 

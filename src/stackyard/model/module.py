@@ -121,6 +121,10 @@ class Module(InPrefix):
     compute: bool = False
     launchers: Launchers | None = None
     checks: tuple[Check, ...] = ()
+    # A restricted module's folder in the store, closed to outsiders, with what it sets.
+    withheld: str = ""
+    # A program that starts the module's Python, at a path that outlives each rebuild.
+    stable_python: str = ""
 
     @property
     def application(self) -> str:

@@ -1,14 +1,18 @@
-"""The files of a generation that a shell reads: both module trees, and the init files."""
+"""The files of a generation that users run: the module trees, init files and interpreters."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from stackyard.base.templates import render
 from stackyard.model.manifest import Manifest
 from stackyard.render.init import render_init
 from stackyard.render.modulefiles import render_trees
-from stackyard.root.layout import File
+from stackyard.root.layout import File, stable_python_path
 
 
 def render_modules(manifest: Manifest, root: Path) -> Iterator[File]:
     yield from render_trees(manifest, root)
     yield from render_init(root, manifest).items()
+    for module in manifest.modules.values():
+        if module.stable_python:
+            yield stable_python_path(module.name), render("render/stable-python.sh", module=module)

@@ -31,8 +31,13 @@ DOCS = "docs"
 LMOD_CACHE = "lmod-cache"
 _LINKED = (LUA_TREE, TCL_TREE, LMOD_CACHE, DOCS, "init.sh", "init.csh")
 
-# A path within a generation, and its text.
+# A path within a generation, and its text. One that starts with #! is made executable.
 File = tuple[str, str]
+
+
+def stable_python_path(name: str) -> str:
+    """Where a generation has the program that starts a module's Python."""
+    return f"interpreters/{name}/python"
 
 
 @dataclass(frozen=True)
@@ -262,6 +267,9 @@ def _written(folder: Path, files: Iterable[File]) -> Iterator[File]:
             made.add(parent)
         with open(path, "wb") as stream:
             stream.write(text.encode())
+            if text.startswith("#!"):
+                mode = os.stat(stream.fileno()).st_mode
+                os.chmod(stream.fileno(), mode | (mode & 0o444) >> 2)
         yield name, text
 
 
