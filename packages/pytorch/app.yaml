@@ -1,0 +1,35 @@
+format: 1
+summary: PyTorch, a library for tensors and neural networks, with torchvision
+homepage: https://pytorch.org
+module: apps/gcc/pytorch/{label}
+overview: >-
+  PyTorch builds and trains neural networks from Python, on a node's cores or on NVIDIA GPUs.
+  torchvision adds models, data sets and transforms for images.
+help: >-
+  The module puts a Python on your PATH that can import torch and torchvision, and the torchrun
+  launcher. It uses as many threads as your job has cores. $PYTORCH_DIR is where it is installed.
+env:
+  PYTORCH_DIR: "{prefix}"
+compute: true
+imports: torch
+commands: {torchrun: torch.distributed.run}
+# Only tkinter uses it.
+optional_libraries: libX11.so.6
+example: training a small model
+checks:
+  - name: training a small model
+    run: python "$PYTORCH_DIR/share/pytorch/example.py"
+    expect: ["PyTorch {version}", "y = 2.0 x + 1.0"]
+  - name: operators of torchvision
+    run: python "$PYTORCH_DIR/share/pytorch/boxes.py"
+    expect: "Kept: [0, 2]"
+    needs_gpu: false
+
+# On x86-64, the index has only the CUDA build of torch, which is several gigabytes.
+conda: ["pytorch {version}.* cpu_generic*", "torchvision * cpu*"]
+excludes: [torch, torchvision]
+flavours:
+  cpu: {}
+
+builds:
+  - {version: "2.13.0", python: "3.12"}
