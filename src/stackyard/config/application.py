@@ -21,6 +21,10 @@ class Flavour(Record):
     # Further variants, which tell apart the flavours that share a `variant`.
     values: dict[str, str] = {}
     requires: Lines = ()
+    # Replaces the application's conda packages.
+    conda: Lines = ()
+    # Replaces the application's excluded wheels.
+    excludes: Lines = ()
     needs: Needs = Needs()
 
 
@@ -37,6 +41,8 @@ class BuildLine(Record):
     needs: Needs = Needs()
     # Replaces the flavour's requirements.
     requires: Lines = ()
+    # Replaces the flavour's conda packages.
+    conda: Lines = ()
     # Spack specs of libraries that the wheels link to and do not ship.
     depends: Lines = ()
     # The name of a wheel that no registry has, and that the administrator supplies.

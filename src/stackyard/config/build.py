@@ -89,6 +89,15 @@ class Build:
         return [text.replace("{version}", self.line.version) for text in wanted]
 
     @property
+    def conda_requirements(self) -> list[str]:
+        wanted = self.line.conda or self.flavour.conda or self.application.conda
+        return [text.replace("{version}", self.line.version) for text in wanted]
+
+    @property
+    def excludes(self) -> tuple[str, ...]:
+        return self.flavour.excludes or self.application.excludes
+
+    @property
     def needs(self) -> Needs:
         needs = self.application.needs.overridden_by(self.flavour.needs)
         needs = needs.overridden_by(self.line.needs)

@@ -29,6 +29,10 @@ class Lock(Record):
     wheels: tuple[LockedFile, ...] = ()
 
     @property
+    def has_python(self) -> bool:
+        return any(item.name == "python" for item in self.conda)
+
+    @property
     def digest(self) -> str:
         hashes = sorted(item.sha256 for item in (*self.conda, *self.wheels))
         return hashlib.sha256(" ".join(hashes).encode()).hexdigest()

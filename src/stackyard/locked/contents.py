@@ -50,7 +50,7 @@ def added_files(build: Build) -> dict[str, bytes]:
     files[f"{site_packages}/00-stackyard.pth"] = hook_line.encode()
     for name, module in build.application.commands.items():
         files[f"bin/{name}"] = f'#!/bin/sh\nexec "${{0%/*}}/python" -P -m {module} "$@"\n'.encode()
-    if build.lock.conda:
+    if build.lock.has_python:
         # Last on the path, so that the wheels win.
         conda = f"../../../{ENVIRONMENT}/{site_packages}\n"
         files[f"{site_packages}/zz-conda.pth"] = conda.encode()
@@ -66,6 +66,5 @@ def _has_cxx_from_conda(build: Build) -> bool:
         shared = build.interpreter.lock.conda if build.interpreter else ()
     except BadInput:
         shared = ()  # Spack brings a Python that has no lock for this machine.
-    return any(item.name == "libstdcxx" for item in build.lock.conda) or any(
-        item.name == "icu" for item in shared
-    )
+    own = build.lock.conda if build.lock.has_python else ()
+    return any(item.name == "libstdcxx" for item in own) or any(i.name == "icu" for i in shared)

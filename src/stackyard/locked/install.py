@@ -1,6 +1,6 @@
 """Installs one locked build into a prefix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from stackyard.base import progress
@@ -34,11 +34,12 @@ def install_build(
             home = create_venv(prefix, PythonHome(interpreter, build.line.python))
             install_wheels(download_lock(build.lock).values(), home, home)
         elif interpreter:
-            home = install_python_packages(build.lock, prefix, interpreter, supplied)
+            home = install_python_packages(
+                build.lock, prefix, interpreter, supplied, build.application.expose
+            )
         else:
             install_conda(build.lock, prefix, build.application.expose)
-            has_python = any(item.name == "python" for item in build.lock.conda)
-            home = PythonHome.of_interpreter(prefix) if has_python else None
+            home = PythonHome.of_interpreter(prefix) if build.lock.has_python else None
         for name, data in added_files(build).items():
             (prefix / name).parent.mkdir(parents=True, exist_ok=True)
             (prefix / name).write_bytes(data)
@@ -48,16 +49,20 @@ def install_build(
             share_identical_files(prefix, pool)
         if home:
             home.compile_bytecode(home.site_packages if interpreter else home.standard_library)
-        if interpreter and home and build.lock.conda:
+        if interpreter and home and build.lock.has_python:
             home.compile_bytecode(PythonHome.of_interpreter(prefix).site_packages)
 
 
 def install_python_packages(
-    lock: Lock, prefix: Path, interpreter: Path, supplied: Iterable[Path] = ()
+    lock: Lock,
+    prefix: Path,
+    interpreter: Path,
+    supplied: Iterable[Path] = (),
+    expose: Mapping[str, Sequence[str]] | None = None,
 ) -> PythonHome:
     files = [*download_lock(Lock(wheels=lock.wheels)).values(), *supplied]
     if lock.conda:
-        install_conda(Lock(conda=lock.conda), prefix, {})
+        install_conda(Lock(conda=lock.conda), prefix, expose or {})
     base = PythonHome.of_interpreter(interpreter)
     home = create_home(prefix, base)
     install_wheels(files, home, base)

@@ -68,7 +68,7 @@ class PythonHome:
 def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:
     home = PythonHome(prefix, interpreter.release)
     home.site_packages.mkdir(parents=True)
-    home.executable.parent.mkdir()
+    home.executable.parent.mkdir(exist_ok=True)
     # Python finds its home from the real location of its executable, so no symlink here.
     try:
         home.executable.hardlink_to(interpreter.executable)

@@ -37,15 +37,15 @@ def relock(spec: Spec, refresh: bool, collection: Collection) -> Iterator[Path]:
 
 def _resolve(build: Build, machine: str) -> Lock:
     glibc = build.needs.glibc or BASELINE_GLIBC
-    wanted = [text.replace("{version}", build.line.version) for text in build.application.conda]
+    wanted = build.conda_requirements
     if not build.interpreter:
         return resolve.resolve_conda([*wanted, *build.line.requires], machine, glibc)
-    excludes = build.application.excludes
-    lock = resolve_wheels(build.requirements, build.interpreter, machine, glibc, excludes)
+    lock = resolve_wheels(build.requirements, build.interpreter, machine, glibc, build.excludes)
     if not wanted:
         return lock
     python = f"python=={build.interpreter.line.version}"
-    conda = resolve.resolve_conda([python, *wanted], machine, glibc).conda
+    # As a constraint, so that programs and C libraries bring no second interpreter.
+    conda = resolve.resolve_conda(wanted, machine, glibc, constraints=[python]).conda
     return Lock(conda=conda, wheels=lock.wheels)
 
 

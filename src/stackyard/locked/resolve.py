@@ -26,11 +26,14 @@ OLDEST_PYTHON_FOR_UV = Version("3.6")
 _LEGACY_MANYLINUX = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
 
 
-def resolve_conda(requirements: Sequence[str], machine: str, glibc: str) -> Lock:
+def resolve_conda(
+    requirements: Sequence[str], machine: str, glibc: str, constraints: Sequence[str] = ()
+) -> Lock:
     virtual = {"__glibc": glibc, "__linux": "3.10", "__unix": "0"}
     work = rattler.solve(
         [client_settings.channel_url()],
         list(requirements),
+        constraints=list(constraints),
         gateway=rattler.Gateway(cache_folder() / "repodata"),
         platforms=[rattler.Subdir(PLATFORMS[machine]), rattler.Subdir("noarch")],
         virtual_packages=[
