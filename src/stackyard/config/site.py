@@ -9,7 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from stackyard.base.errors import Mistakes
+from stackyard.base.errors import BadInput, Mistakes
+from stackyard.base.paths import RECIPES
 from stackyard.base.record import Record
 from stackyard.config.collection import Collection
 from stackyard.config.entry import Entry, Listed, read_entry
@@ -48,6 +49,8 @@ class Site(Cluster):
     root: PathText | None = None
     use_spack: bool = True
     spack_config: Folders = ()
+    # The site's own application folders, searched before ours.
+    recipes: Folders = ()
     module_tool: Line = "auto"
     naming: Naming | None = None
     existing_modules: Folders = ()
@@ -86,7 +89,12 @@ class SiteFile:
 
     @cached_property
     def collection(self) -> Collection:
-        return Collection()
+        folders = [self.document.path_to(folder) for folder in self.site.recipes]
+        if missing := [folder for folder in folders if not folder.is_dir()]:
+            raise BadInput(f"{self.document.where(('recipes',))}: {missing[0]} is not a folder")
+        # A Spack repository keeps its applications one level down.
+        inner = (f / "packages" if (f / "repo.yaml").is_file() else f for f in folders)
+        return Collection((*inner, RECIPES))
 
     @cached_property
     def cluster(self) -> Cluster:
