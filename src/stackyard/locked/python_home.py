@@ -58,7 +58,7 @@ class PythonHome:
             raise WorkFailed(f"`python {command}` failed:\n{last_lines(result.stdout)}")
 
     def compile_bytecode(self, folder: Path) -> None:
-        """Compile a folder now, because users cannot write there and would compile at each import."""
+        """Compile a folder now. Users cannot write there, and would compile at each import."""
         parallel = [] if self.release in ("2.7", "3.4") else ["-j", str(usable_cores())]
         # Packages ship files for other Python releases, which fail to compile and do no harm.
         unused = ["-x", "site-packages/.*/tests/"]

@@ -10,9 +10,9 @@ from stackyard.model.names import Names, folder_of, parents_of, with_everything_
 from stackyard.render import literals
 from stackyard.render.module_facts import module_facts, unavailable_facts
 from stackyard.render.page_content import page_stem
-from stackyard.render.runtime import RUNTIME_FOLDER, Runtime, render_runtimes
+from stackyard.render.runtime import Runtime, render_runtimes
 from stackyard.render.spider_cache import render_spider_cache
-from stackyard.root.layout import DOCS, LUA_TREE, TCL_TREE, File
+from stackyard.root.layout import DOCS, LUA_TREE, RUNTIME_FOLDER, TCL_TREE, File
 
 
 def modulefile_paths(name: str) -> tuple[str, str]:
