@@ -14,6 +14,10 @@ class WorkFailed(StackyardError):
     """The request was sound, but a download, install or check did not succeed."""
 
 
+class Unsolvable(WorkFailed):
+    """A resolver found that no set of packages gives what was asked for."""
+
+
 class BadInput(StackyardError):
     """The request cannot work as it stands."""
 

@@ -21,9 +21,8 @@ class Flavour(Record):
     # Further variants, which tell apart the flavours that share a `variant`.
     values: dict[str, str] = {}
     requires: Lines = ()
-    # Replaces the application's conda packages.
+    # Each of these replaces the application's.
     conda: Lines = ()
-    # Replaces the application's excluded wheels.
     excludes: Lines = ()
     needs: Needs = Needs()
 
@@ -39,10 +38,10 @@ class BuildLine(Record):
     flavour: str = "cpu"
     machines: Annotated[tuple[Literal["x86_64", "aarch64"], ...], OneOrMore] = ("x86_64",)
     needs: Needs = Needs()
-    # Replaces the flavour's requirements.
+    # Each of these replaces the flavour's.
     requires: Lines = ()
-    # Replaces the flavour's conda packages.
     conda: Lines = ()
+    excludes: Lines = ()
     # Spack specs of libraries that the wheels link to and do not ship.
     depends: Lines = ()
     # The name of a wheel that no registry has, and that the administrator supplies.

@@ -6,14 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from stackyard.base.errors import BadInput
 from stackyard.config.application import Application, BuildLine, Flavour
+from stackyard.config.lock_inputs import Inputs
 from stackyard.config.lockfile import Lock, lock_path, read_lock
+from stackyard.config.staleness import why_stale
 from stackyard.config.yaml_input import read_document
 from stackyard.model.hardware import Needs
 from stackyard.model.module import Component
 from stackyard.model.spec import Spec
 
 INTERPRETER = "conda-python"
+# CentOS 7's. A build that needs more says so in app.yaml, and its guard then enforces it.
+BASELINE_GLIBC = "2.17"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,8 @@ class Build:
     machine: str
     # Finds the build's interpreter among the recipes that the site can use.
     select: Callable[[Spec], "Build"]
+    # Stands in for the lock in the recipe's folder.
+    site_lock: Lock | None = None
 
     @property
     def package(self) -> str:
@@ -84,18 +91,27 @@ class Build:
         return Spec(self.package, self.line.version, variants=self.variants)
 
     @property
-    def requirements(self) -> list[str]:
-        wanted = self.line.requires or self.flavour.requires
-        return [text.replace("{version}", self.line.version) for text in wanted]
+    def inputs(self) -> Inputs:
+        """What the recipe asks of the resolvers."""
 
-    @property
-    def conda_requirements(self) -> list[str]:
-        wanted = self.line.conda or self.flavour.conda or self.application.conda
-        return [text.replace("{version}", self.line.version) for text in wanted]
+        def filled(texts: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(text.replace("{version}", self.line.version) for text in texts)
 
-    @property
-    def excludes(self) -> tuple[str, ...]:
-        return self.flavour.excludes or self.application.excludes
+        line, flavour, application = self.line, self.flavour, self.application
+        requires = filled(line.requires or flavour.requires)
+        conda = filled(line.conda or flavour.conda or application.conda)
+        glibc = self.needs.glibc or BASELINE_GLIBC
+        if not line.python:
+            return Inputs(glibc=glibc, conda=conda + requires)
+        python = self.interpreter if conda else None
+        return Inputs(
+            python=line.python,
+            glibc=glibc,
+            requires=requires,
+            excludes=line.excludes or flavour.excludes or application.excludes,
+            conda=conda,
+            conda_constraints=(f"python=={python.line.version}",) if python else (),
+        )
 
     @property
     def needs(self) -> Needs:
@@ -108,9 +124,21 @@ class Build:
     def interpreter(self) -> "Build | None":
         return self.select(Spec(INTERPRETER, self.line.python)) if self.line.python else None
 
+    @property
+    def lock_file(self) -> Path:
+        return lock_path(self.folder, self.label, self.machine)
+
     @cached_property
     def lock(self) -> Lock:
-        return read_lock(lock_path(self.folder, self.label, self.machine))
+        if self.site_lock:
+            return self.site_lock
+        lock = read_lock(self.lock_file)
+        if reasons := why_stale(lock, self.inputs):
+            raise BadInput(
+                f"the lock {self.lock_file} is stale: {reasons}; "
+                f"renew it with `stackyard lock {self.package}`"
+            )
+        return lock
 
     @property
     def components(self) -> tuple[Component, ...]:

@@ -10,9 +10,11 @@ from pydantic import StringConstraints, ValidationError
 
 from stackyard.base.errors import BadInput
 from stackyard.base.record import Record
-from stackyard.model.fields import Sha256
+from stackyard.config.lock_inputs import CHANNEL, Inputs
+from stackyard.model.fields import Release, Sha256
 
 PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+CHANNEL_NAME = r"\w[\w.-]*(/label/\w[\w.-]*)?"
 
 
 class LockedFile(Record):
@@ -21,16 +23,34 @@ class LockedFile(Record):
     # A conda package's file starts with its channel folder, such as linux-64/.
     file: Annotated[str, StringConstraints(pattern=r"^([\w-]+/)?\w[\w.+!-]*$")]
     sha256: Sha256
+    # Of a conda package. The client settings say where a channel of this name is.
+    channel: Annotated[str, StringConstraints(pattern=rf"^{CHANNEL_NAME}$")] = CHANNEL
+
+
+class FileNeeds(Record):
+    """What the locked files themselves ask of a node."""
+
+    glibc: Release | None = None
+    cuda: Release | None = None
 
 
 class Lock(Record):
     format: Literal[1] = 1
+    # The first release did not record this.
+    made_from: Inputs | None = None
+    needs: FileNeeds = FileNeeds()
     conda: tuple[LockedFile, ...] = ()
     wheels: tuple[LockedFile, ...] = ()
+    images: tuple[LockedFile, ...] = ()
+
+    @property
+    def conda_python(self) -> str:
+        """The version of the Python among the conda packages, if there is one."""
+        return next((item.version for item in self.conda if item.name == "python"), "")
 
     @property
     def has_python(self) -> bool:
-        return any(item.name == "python" for item in self.conda)
+        return bool(self.conda_python)
 
     @property
     def digest(self) -> str:
@@ -48,24 +68,28 @@ def lock_path(folder: Path, label: str, machine: str) -> Path:
     return folder / "locks" / f"{label}.{machine}.json"
 
 
-def read_lock(path: Path) -> Lock:
+def read_lock(path: Path, remedy: str = "") -> Lock:
     try:
         return Lock.model_validate_json(path.read_bytes(), extra="ignore")
     except FileNotFoundError:
         cause = "does not exist"
     except ValidationError as error:
         cause = f"is damaged, or from a newer Stackyard ({error.errors()[0]['msg']})"
-    raise BadInput(f"the lock {path} {cause}; make it with `stackyard lock {path.parents[1].name}`")
+    remedy = remedy or f"make it with `stackyard lock {path.parents[1].name}`"
+    raise BadInput(f"the lock {path} {cause}; {remedy}")
 
 
 def write_lock(path: Path, lock: Lock) -> None:
     """Write a lock with one line for each file, so that a diff shows what moved."""
     sections = [f'  "format": {lock.format}']
-    for key, files in (("conda", lock.conda), ("wheels", lock.wheels)):
-        if files:
-            rows = sorted(f"    {json.dumps(item.model_dump())}" for item in files)
-            sections.append(f'  "{key}": [\n' + ",\n".join(rows) + "\n  ]")
-    path.parent.mkdir(exist_ok=True)
+    for key, value in lock.model_dump(exclude={"format"}, exclude_defaults=True).items():
+        if isinstance(value, dict):
+            rows, brackets = [f'"{name}": {json.dumps(item)}' for name, item in value.items()], "{}"
+        else:
+            rows, brackets = sorted(map(json.dumps, value)), "[]"
+        lines = ",\n".join(f"    {row}" for row in rows)
+        sections.append(f'  "{key}": {brackets[0]}\n{lines}\n  {brackets[1]}')
+    path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_suffix(".new")
     unfinished.write_text("{\n" + ",\n".join(sections) + "\n}\n")
     unfinished.replace(path)

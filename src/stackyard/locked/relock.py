@@ -1,65 +1,79 @@
-"""`stackyard lock`: writes the lock files of an application's builds."""
+"""Makes a lock from its inputs, and renews the locks in an application's folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
 from stackyard.base import progress
-from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.errors import BadInput, Unsolvable, did_you_mean
 from stackyard.base.paths import cache_folder
 from stackyard.config.build import Build
 from stackyard.config.collection import Collection
-from stackyard.config.lockfile import Lock, lock_path, write_lock
+from stackyard.config.lock_inputs import Inputs
+from stackyard.config.lockfile import Lock, LockedFile, lock_path, read_lock, write_lock
+from stackyard.config.staleness import why_stale
 from stackyard.locked import resolve
+from stackyard.locked.file_needs import needs_of_files
 from stackyard.locked.in_store import ensure_installed
 from stackyard.locked.python_home import PythonHome
+from stackyard.locked.resolve_conda import python_projects, resolve_conda
 from stackyard.model.spec import Spec
-
-# CentOS 7's. A build that needs more says so in app.yaml, and its guard then enforces it.
-BASELINE_GLIBC = "2.17"
 
 
 def relock(spec: Spec, refresh: bool, collection: Collection) -> Iterator[Path]:
-    """Write an application's missing locks. With a version or `refresh`, rewrite them too."""
+    """Write an application's missing and stale locks, keeping the pins that still fit.
+
+    With a version or `refresh`, all are resolved afresh.
+    """
     if not collection.builds_of(spec.name):
         known = collection.locked_packages()
         hint = did_you_mean(spec.name, known) or f"; there are {', '.join(known)}"
         raise BadInput(f"'{spec.name}' is not a locked application{hint}")
     for build in collection.matching(spec):
         for machine in build.line.machines:
-            path = lock_path(build.folder, build.label, machine)
-            if refresh or spec.version or not path.exists():
+            path, previous = lock_path(build.folder, build.label, machine), None
+            if not (refresh or spec.version):
+                with suppress(BadInput):
+                    previous = read_lock(path)
+            if not previous or why_stale(previous, build.inputs):
                 with progress.step(f"Locking {build.spec} for {machine}"):
-                    write_lock(path, _resolve(build, machine))
+                    lock = make_lock(build.inputs, build.interpreter, machine, previous or Lock())
+                write_lock(path, lock)
                 yield path
 
 
-def _resolve(build: Build, machine: str) -> Lock:
-    glibc = build.needs.glibc or BASELINE_GLIBC
-    wanted = build.conda_requirements
-    if not build.interpreter:
-        return resolve.resolve_conda([*wanted, *build.line.requires], machine, glibc)
-    lock = resolve_wheels(build.requirements, build.interpreter, machine, glibc, build.excludes)
-    if not wanted:
-        return lock
-    python = f"python=={build.interpreter.line.version}"
-    # As a constraint, so that programs and C libraries bring no second interpreter.
-    conda = resolve.resolve_conda(wanted, machine, glibc, constraints=[python]).conda
-    return Lock(conda=conda, wheels=lock.wheels)
+def make_lock(inputs: Inputs, interpreter: Build | None, machine: str, previous: Lock) -> Lock:
+    """Resolve the conda packages, and then the wheels that go on top of them."""
+    solution = resolve_conda(inputs, machine, previous) if inputs.conda else {}
+    conda, wheels = tuple(solution), tuple[LockedFile, ...]()
+    if inputs.requires:
+        python = interpreter.line.version if interpreter else Lock(conda=conda).conda_python
+        provided = python_projects(solution)
+        preferred = {item.name: item.version for item in previous.wheels} | provided
+        pins = {
+            name: version
+            for name, version in _pins(inputs, python, interpreter, machine, preferred).items()
+            if canonicalize_version(provided.get(canonicalize_name(name), ""))
+            != canonicalize_version(version)
+        }
+        wheels = resolve.choose_files(pins, inputs, python, machine, previous)
+    needs = needs_of_files(wheels, solution)
+    return Lock(made_from=inputs, needs=needs, conda=conda, wheels=wheels)
 
 
-def resolve_wheels(
-    requirements: Sequence[str],
-    interpreter: Build,
+def _pins(
+    inputs: Inputs,
+    python: str,
+    interpreter: Build | None,
     machine: str,
-    glibc: str,
-    excludes: Sequence[str] = (),
-) -> Lock:
-    python = interpreter.line.version
+    preferred: Mapping[str, str],
+) -> dict[str, Version]:
     if Version(python) >= resolve.OLDEST_PYTHON_FOR_UV:
-        pins = resolve.pins_by_uv(requirements, excludes, python, machine, glibc)
-    else:
-        prefix = ensure_installed(interpreter, cache_folder() / "interpreters")
-        pins = resolve.pins_by_pip(requirements, PythonHome.of_interpreter(prefix))
-    return resolve.lock_wheels(pins, python, machine, glibc)
+        return resolve.pins_by_uv(inputs, python, machine, preferred)
+    if not interpreter:
+        raise Unsolvable(f"a `pip:` list needs Python {resolve.OLDEST_PYTHON_FOR_UV} or newer")
+    prefix = ensure_installed(interpreter, cache_folder() / "interpreters")
+    return resolve.pins_by_pip(inputs, PythonHome.of_interpreter(prefix), preferred)

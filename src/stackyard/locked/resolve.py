@@ -1,12 +1,14 @@
-"""Turns requirements into a lock. Only `stackyard lock` resolves; installs never do."""
+"""Turns Python requirements into the wheels of a lock. An install itself never resolves."""
 
-import asyncio
 import os
 import subprocess
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
-import rattler
 import uv
 from packaging import tags
 from packaging.requirements import Requirement
@@ -14,77 +16,53 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from stackyard.base.errors import WorkFailed, last_lines
-from stackyard.base.paths import cache_folder
-from stackyard.config.lockfile import PLATFORMS, Lock, LockedFile
+from stackyard.base.errors import Unsolvable, WorkFailed, last_lines
+from stackyard.config.lock_inputs import Inputs
+from stackyard.config.lockfile import Lock, LockedFile
 from stackyard.locked import client_settings
-from stackyard.locked.download import index_files
+from stackyard.locked.download import PARALLEL_DOWNLOADS, index_files
 from stackyard.locked.python_home import PythonHome
 
 # uv resolves for no older Python, and a newer pip misjudges their markers.
 OLDEST_PYTHON_FOR_UV = Version("3.6")
-_LEGACY_MANYLINUX = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
-
-
-def resolve_conda(
-    requirements: Sequence[str], machine: str, glibc: str, constraints: Sequence[str] = ()
-) -> Lock:
-    virtual = {"__glibc": glibc, "__linux": "3.10", "__unix": "0"}
-    work = rattler.solve(
-        [client_settings.channel_url()],
-        list(requirements),
-        constraints=list(constraints),
-        gateway=rattler.Gateway(cache_folder() / "repodata"),
-        platforms=[rattler.Subdir(PLATFORMS[machine]), rattler.Subdir("noarch")],
-        virtual_packages=[
-            rattler.GenericVirtualPackage(
-                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-            )
-            for name, version in virtual.items()
-        ],
-    )
-    try:
-        records = asyncio.run(work)
-    except Exception as error:  # rattler's errors have no common base
-        wanted = " ".join(requirements)
-        raise WorkFailed(f"cannot resolve {wanted}:\n{last_lines(str(error))}") from None
-    return Lock(
-        conda=tuple(
-            LockedFile(
-                name=record.name.normalized,
-                version=str(record.version),
-                file=f"{record.subdir}/{record.file_name}",
-                sha256=(record.sha256 or b"").hex(),
-            )
-            for record in records
-        )
-    )
+REPORTED_LINES = 40
+LEGACY_MANYLINUX = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
 
 
 def pins_by_uv(
-    requirements: Sequence[str], excludes: Sequence[str], python: str, machine: str, glibc: str
+    inputs: Inputs, python: str, machine: str, preferred: Mapping[str, str]
 ) -> dict[str, Version]:
-    platform = f"{machine}-manylinux_{_uv_glibc(glibc).replace('.', '_')}"
-    command = [uv.find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate"]
+    """Resolve to one version of each project. A `preferred` version stays wherever it fits."""
+    platform = f"{machine}-manylinux_{_uv_glibc(inputs.glibc).replace('.', '_')}"
+    command = [uv.find_uv_bin(), "pip", "compile", "--quiet", "--no-header", "--no-annotate"]
     command += ["--python-version", python, "--python-platform", platform, "--no-python-downloads"]
-    with tempfile.NamedTemporaryFile("w") as overrides:
-        print(*(f"{name}; sys_platform == 'none'" for name in excludes), sep="\n", file=overrides)
-        overrides.flush()
+    command += ["--python", sys.executable, "--no-config", "--color=never"]
+    command += ["--prerelease=allow"] * inputs.prereleases
+    files = {
+        "requires.in": inputs.requires,
+        "constraints.in": inputs.constraints,
+        "overrides.in": [f"{name}; sys_platform == 'none'" for name in inputs.excludes],
+        "pins.txt": [f"{name}=={version}" for name, version in preferred.items()],
+    }
+    command += ["requires.in", "-c", "constraints.in", "--overrides", "overrides.in"]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, lines in files.items():
+            Path(folder, name).write_text("".join(f"{line}\n" for line in lines))
         # An older release with a wheel is better than the newest, whose wheel needs a newer glibc.
         for policy in (["--only-binary", ":all:"], []):
             result = subprocess.run(
-                [*command, *policy, "--overrides", overrides.name],
-                input="\n".join(requirements),
+                [*command, *policy, "--output-file", "pins.txt"],
+                cwd=folder,
                 env={**os.environ, "UV_DEFAULT_INDEX": client_settings.index_url()},
                 capture_output=True,
                 text=True,
             )
             if not result.returncode:
-                break
-    if result.returncode:
-        raise WorkFailed(f"cannot resolve {' '.join(requirements)}:\n{last_lines(result.stderr)}")
-    pinned = map(Requirement, result.stdout.splitlines())
-    return {pin.name: Version(next(iter(pin.specifier)).version) for pin in pinned}
+                pinned = map(Requirement, Path(folder, "pins.txt").read_text().splitlines())
+                return {pin.name: Version(next(iter(pin.specifier)).version) for pin in pinned}
+    failure = Unsolvable if "No solution found" in result.stderr else WorkFailed
+    words = last_lines(result.stderr, REPORTED_LINES)
+    raise failure(f"cannot resolve the Python packages for Python {python}:\n{words}")
 
 
 def _uv_glibc(glibc: str) -> str:
@@ -94,15 +72,35 @@ def _uv_glibc(glibc: str) -> str:
     return str(max(Version(glibc), Version("2.28")))
 
 
-def pins_by_pip(requirements: Sequence[str], interpreter: PythonHome) -> dict[str, Version]:
-    with tempfile.TemporaryDirectory() as folder:
-        options = ["--isolated", "--index-url", client_settings.index_url(), "--dest", folder]
+def pins_by_pip(
+    inputs: Inputs, interpreter: PythonHome, preferred: Mapping[str, str]
+) -> dict[str, Version]:
+    """Resolve with an old Python's own pip, which keeps all preferred versions or none."""
+    if preferred:
+        kept = tuple(f"{name}=={version}" for name, version in preferred.items())
+        with suppress(WorkFailed):
+            pins = pins_by_pip(
+                inputs.changed(constraints=inputs.constraints + kept), interpreter, {}
+            )
+            # So old a pip lets a constraint win over a requirement, and says nothing.
+            if all(_is_met(Requirement(text), pins) for text in inputs.requires):
+                return pins
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder, constraints = Path(scratch, "files"), Path(scratch, "constraints.txt")
+        constraints.write_text("\n".join(inputs.constraints))
+        options: list[str | Path] = ["--isolated", "--index-url", client_settings.index_url()]
+        options += ["--dest", folder, "-c", constraints, *["--pre"] * inputs.prereleases]
         if interpreter.release != "3.4":  # whose pip is too old for it
             options.append("--prefer-binary")
         if certificate := client_settings.pip_setting("cert"):
             options += ["--cert", certificate]
-        interpreter.run("-m", "pip", "download", *options, *requirements)
+        interpreter.run("-m", "pip", "download", *options, *inputs.requires)
         return dict(_name_and_version(name) for name in os.listdir(folder))
+
+
+def _is_met(wanted: Requirement, pins: Mapping[str, Version]) -> bool:
+    version = pins.get(canonicalize_name(wanted.name))
+    return version is None or wanted.specifier.contains(version, prereleases=True)
 
 
 def _name_and_version(filename: str) -> tuple[str, Version]:
@@ -111,9 +109,21 @@ def _name_and_version(filename: str) -> tuple[str, Version]:
     return parse_sdist_filename(filename)
 
 
-def lock_wheels(pins: dict[str, Version], python: str, machine: str, glibc: str) -> Lock:
-    ranks = _tag_ranks(python, machine, glibc)
-    return Lock(wheels=tuple(_best_file(name, version, ranks) for name, version in pins.items()))
+def choose_files(
+    pins: Mapping[str, Version], inputs: Inputs, python: str, machine: str, previous: Lock
+) -> tuple[LockedFile, ...]:
+    """Choose one file for each pin. The file of an earlier lock stays if it still fits."""
+    ranks = _tag_ranks(python, machine, inputs.glibc)
+    earlier = {(item.name, Version(item.version)): item for item in previous.wheels}
+
+    def choose(name: str, version: Version) -> LockedFile:
+        allowed, item = inputs.hashes.get(name, ()), earlier.get((name, version))
+        if item and _rank(item.file, ranks) is not None and _is_allowed(item.sha256, allowed):
+            return item
+        return _best_file(name, version, ranks, allowed)
+
+    with ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool:
+        return tuple(pool.map(choose, map(canonicalize_name, pins), pins.values()))
 
 
 def _tag_ranks(python: str, machine: str, glibc: str) -> dict[tags.Tag, int]:
@@ -123,8 +133,8 @@ def _tag_ranks(python: str, machine: str, glibc: str) -> dict[tags.Tag, int]:
     platforms = []
     for minor in range(Version(glibc).minor, 4, -1):
         platforms.append(f"manylinux_2_{minor}_{machine}")
-        if minor in _LEGACY_MANYLINUX:
-            platforms.append(f"{_LEGACY_MANYLINUX[minor]}_{machine}")
+        if minor in LEGACY_MANYLINUX:
+            platforms.append(f"{LEGACY_MANYLINUX[minor]}_{machine}")
     ordered = [
         *tags.cpython_tags(release, [abi], platforms),
         *tags.compatible_tags(release, short, platforms),
@@ -132,7 +142,21 @@ def _tag_ranks(python: str, machine: str, glibc: str) -> dict[tags.Tag, int]:
     return {tag: rank for rank, tag in reversed(list(enumerate(ordered)))}
 
 
-def _best_file(name: str, version: Version, ranks: dict[tags.Tag, int]) -> LockedFile:
+def _is_allowed(sha256: str, allowed: Sequence[str]) -> bool:
+    return not allowed or sha256 in allowed
+
+
+def _rank(filename: str, ranks: dict[tags.Tag, int]) -> int | None:
+    """Rank a file, the best lowest and source archives last. None if it cannot be used."""
+    if not filename.endswith(".whl"):
+        return len(ranks) * 2
+    fits = [ranks[tag] for tag in parse_wheel_filename(filename)[3] if tag in ranks]
+    return min(fits, default=None)
+
+
+def _best_file(
+    name: str, version: Version, ranks: dict[tags.Tag, int], allowed: Sequence[str]
+) -> LockedFile:
     candidates: list[tuple[int, str, DistributionPackage]] = []
     for package in index_files(name):
         try:
@@ -140,12 +164,12 @@ def _best_file(name: str, version: Version, ranks: dict[tags.Tag, int]) -> Locke
                 continue
         except ValueError:  # eggs and Windows installers
             continue
-        if not package.filename.endswith(".whl"):
-            candidates.append((len(ranks) * 2, package.filename, package))
-        elif fits := [ranks[t] for t in parse_wheel_filename(package.filename)[3] if t in ranks]:
-            candidates.append((min(fits), package.filename, package))
+        rank = _rank(package.filename, ranks)
+        if rank is not None and _is_allowed(package.digests.get("sha256", ""), allowed):
+            candidates.append((rank, package.filename, package))
     if not candidates:
-        raise WorkFailed(f"{name} {version} has no file for this Python, machine and glibc")
+        listed = " with one of the listed hashes" if allowed else ""
+        raise Unsolvable(f"{name} {version} has no file{listed} for this Python, machine and glibc")
     best = min(candidates, key=lambda candidate: candidate[:2])[2]
     if "sha256" not in best.digests:
         raise WorkFailed(f"the index gives no SHA-256 for {best.filename}; lock against another")

@@ -12,14 +12,14 @@ from stackyard.base.hashing import digest
 from stackyard.base.record import Record
 from stackyard.config.build import INTERPRETER
 from stackyard.config.collection import Collection
+from stackyard.config.lock_inputs import Inputs
 from stackyard.config.lockfile import Lock, lock_path, read_lock, write_lock
 from stackyard.config.yaml_input import read_document
 from stackyard.locked.conda import install_conda
 from stackyard.locked.identity import LAYOUT_VERSION
 from stackyard.locked.in_store import ensure_installed
 from stackyard.locked.install import install_python_packages
-from stackyard.locked.relock import resolve_wheels
-from stackyard.locked.resolve import resolve_conda
+from stackyard.locked.relock import make_lock
 from stackyard.model.fields import Format, Lines, Release
 from stackyard.model.spec import Spec
 from stackyard.root import store
@@ -76,11 +76,11 @@ def relock_toolchain(package: str, refresh: bool, collection: Collection) -> Ite
         if path.exists() and not refresh:
             continue
         with progress.step(f"Locking the {name} part of the toolchain"):
-            if part.python:
-                interpreter = collection.select(Spec(INTERPRETER, part.python))
-                lock = resolve_wheels(part.wheels, interpreter, collection.machine, toolchain.glibc)
-            else:
-                lock = resolve_conda(part.conda, collection.machine, toolchain.glibc)
+            python = collection.select(Spec(INTERPRETER, part.python)) if part.python else None
+            inputs = Inputs(
+                python=part.python, glibc=toolchain.glibc, requires=part.wheels, conda=part.conda
+            )
+            lock = make_lock(inputs, python, collection.machine, Lock())
         write_lock(path, lock)
         yield path
 

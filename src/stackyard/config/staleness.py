@@ -1,0 +1,43 @@
+"""Tells whether a lock still answers what is asked of it. This needs no network."""
+
+import re
+from collections.abc import Iterator
+
+from stackyard.config.lock_inputs import Inputs
+from stackyard.config.lockfile import Lock
+
+SHOWN_REASONS = 4
+
+
+def why_stale(lock: Lock, inputs: Inputs) -> str:
+    """Give the reasons, or nothing for a lock that is good."""
+    made_from = lock.made_from
+    reasons = list(inputs.changes_since(made_from) if made_from else _unmet(lock, inputs))
+    reasons += (
+        f"the hash of {wheel.file} is not listed"
+        for wheel in lock.wheels
+        if wheel.sha256 not in inputs.hashes.get(wheel.name, (wheel.sha256,))
+    )
+    if len(reasons) > SHOWN_REASONS:
+        reasons[SHOWN_REASONS:] = [f"and {len(reasons) - SHOWN_REASONS} more"]
+    return ", ".join(reasons)
+
+
+def _unmet(lock: Lock, inputs: Inputs) -> Iterator[str]:
+    """Judge a lock that records no inputs by the packages that it holds."""
+    from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
+
+    versions = {wheel.name: wheel.version for wheel in lock.wheels}
+    for wanted in map(Requirement, inputs.requires):
+        name = canonicalize_name(wanted.name)
+        is_met = name in versions and wanted.specifier.contains(versions[name], prereleases=True)
+        if not (is_met or wanted.marker or name in inputs.excludes):
+            yield f"it lacks {wanted}"
+    held = {package.name for package in lock.conda}
+    yield from (f"it lacks {text}" for text in inputs.conda if conda_name(text) not in held)
+
+
+def conda_name(spec: str) -> str:
+    """Take the package's name from a conda spec, without loading rattler."""
+    return re.split(r"[^\w.-]", spec.rpartition("::")[2].strip())[0].lower()
