@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BeforeValidator
 
 _NAME_PART = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
 LEAKING_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+# Stands for a variable of the user who loads the module.
+USER_VALUE = re.compile(r"(?<!\$)\{env:([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
 def _text(value: str) -> str:
@@ -59,6 +61,10 @@ def _shell_variable(value: str) -> str:
 
 def _path_variable(value: str) -> str:
     return value if value == "PATH" else _shell_variable(value)
+
+
+def is_alias_name(value: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", value))
 
 
 def _release(value: str) -> str:

@@ -1,13 +1,14 @@
 """A module as plain data. Nothing downstream of this knows how software was installed."""
 
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
 from stackyard.base.record import Record
-from stackyard.model.fields import Line, OneOrMore, Text
+from stackyard.model.fields import USER_VALUE, Line, OneOrMore, Text
 from stackyard.model.hardware import Needs
 
 
@@ -58,10 +59,20 @@ class Example(Record):
 
 class Environment(Record):
     variables: dict[str, str] = {}
+    # Variables whose values hold {env:NAME}, which each load fills in. Search paths may too.
+    per_user: dict[str, str] = {}
+    aliases: dict[str, str] = {}
     prepend: SearchPaths = {}
     append: SearchPaths = {}
     # Given only to the module's own programs, through their launchers.
     private: SearchPaths = {}
+
+    @classmethod
+    def setting(cls, values: Mapping[str, str], **others: Any) -> "Environment":
+        """Make an environment from variables of which some may depend on the user."""
+        per_user = {name: value for name, value in values.items() if USER_VALUE.search(value)}
+        fixed = {name: value for name, value in values.items() if name not in per_user}
+        return cls(variables=fixed, per_user=per_user, **others)
 
     def overlaid_with(self, top: "Environment") -> "Environment":
         def merged(first: SearchPaths, second: SearchPaths) -> SearchPaths:
@@ -70,8 +81,13 @@ class Environment(Record):
                 for name in first | second
             }
 
+        def without(values: dict[str, str], replaced: dict[str, str]) -> dict[str, str]:
+            return {name: value for name, value in values.items() if name not in replaced}
+
         return Environment(
-            variables=self.variables | top.variables,
+            variables=without(self.variables, top.per_user) | top.variables,
+            per_user=without(self.per_user, top.variables) | top.per_user,
+            aliases=self.aliases | top.aliases,
             prepend=merged(top.prepend, self.prepend),
             append=merged(self.append, top.append),
             private=merged(top.private, self.private),

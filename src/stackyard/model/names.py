@@ -26,16 +26,26 @@ def short_name_of(name: str, version: str) -> str | None:
 
 
 def start_variable(application: str) -> str:
-    """Name the variable that leads an application's start-up hook to its launchers' folder.
+    """Name the variable that leads an application's start-up hook to its launchers' folder."""
+    return f"__STACKYARD_START_{_as_variable(application)}"
 
-    No two applications share one: a slash becomes two underscores, a hyphen inside a word one,
-    and any other sign three and its code.
+
+def build_variable(application: str) -> str:
+    """Name the variable that holds the full name of the build which a short name has picked."""
+    return f"__STACKYARD_BUILD_{_as_variable(application)}"
+
+
+def _as_variable(application: str) -> str:
+    """Spell a name so that no other is spelled alike.
+
+    A slash becomes two underscores, a hyphen inside a word one, and any other sign three and
+    its code.
     """
 
     def spelled(sign: re.Match[str]) -> str:
         return "_" if sign[1] else "__" if sign[0] == "/" else f"___{ord(sign[0]):02X}"
 
-    return "__STACKYARD_START_" + re.sub(r"(-(?=[A-Za-z0-9]))|[^A-Za-z0-9]", spelled, application)
+    return re.sub(r"(-(?=[A-Za-z0-9]))|[^A-Za-z0-9]", spelled, application)
 
 
 def with_everything_loaded_by(names: Iterable[str], loads: Mapping[str, Iterable[str]]) -> set[str]:

@@ -1,0 +1,60 @@
+"""What a vendor's setup script, or a conda environment's activation, is found to do."""
+
+import json
+
+import pytest
+
+from stackyard.base.errors import BadInput
+from stackyard.model.module import Environment
+from stackyard.routes.setup_scripts import effect_of_conda_activation, effect_of_script
+
+VENDORS_SCRIPT = """
+echo "Welcome"; cd /
+export TOOL_ROOT=/opt/tool/$1 CUDA_PATH=${CUDA_PATH:-/opt/cuda} ADDRESS=https://example.invalid
+export PATH=/opt/tool/bin:$PATH:/opt/tool/last
+export CPATH=/opt/tool/include${CPATH:+:$CPATH} LD_LIBRARY_PATH=/opt/tool/lib
+export LM_LICENSE_FILE=$LM_LICENSE_FILE:28518@licence-host
+export TOOL_CACHE=$HOME/.cache/$USER
+export PLUGIN_PATH=$HOME/plugins:$PLUGIN_PATH
+alias tool-info='tool -V'
+"""
+
+
+def test_lists_values_aliases_and_the_users_own_parts_are_told_apart(tmp_path):
+    (script := tmp_path / "it's vars.sh").write_text(VENDORS_SCRIPT)
+    assert effect_of_script(script, ["intel 64"]) == Environment(
+        variables={
+            "TOOL_ROOT": "/opt/tool/intel 64",
+            "CUDA_PATH": "/opt/cuda",
+            "ADDRESS": "https://example.invalid",
+        },
+        per_user={"TOOL_CACHE": "{env:HOME}/.cache/{env:USER}"},
+        prepend={
+            "PATH": ("/opt/tool/bin",),
+            "CPATH": ("/opt/tool/include",),
+            "LD_LIBRARY_PATH": ("/opt/tool/lib",),
+            "PLUGIN_PATH": ("{env:HOME}/plugins",),
+        },
+        append={"PATH": ("/opt/tool/last",), "LM_LICENSE_FILE": ("28518@licence-host",)},
+        aliases={"tool-info": "tool -V"},
+    )
+
+
+@pytest.mark.parametrize("ending", ["return 3", "exit 0"])
+def test_script_that_stops_early_is_refused_with_its_output(tmp_path, ending):
+    (script := tmp_path / "vars.sh").write_text(f"echo no licence found\n{ending}\n")
+    with pytest.raises(BadInput, match=r"(?s)vars.sh ended with status .*no licence found"):
+        effect_of_script(script)
+
+
+def test_conda_activation_has_scripts_and_both_kinds_of_settings(tmp_path):
+    assert effect_of_conda_activation(tmp_path) == Environment()
+    for name, text in {
+        "etc/conda/activate.d/proj.sh": "export PROJ_DATA=$CONDA_PREFIX/$PART; false",
+        "etc/conda/env_vars.d/a.json": json.dumps({"PART": "a", "OTHER": "it's"}),
+        "conda-meta/state": json.dumps({"env_vars": {"PART": "b"}}),
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    expected = {"PROJ_DATA": f"{tmp_path}/b", "PART": "b", "OTHER": "it's"}
+    assert effect_of_conda_activation(tmp_path) == Environment(variables=expected)
