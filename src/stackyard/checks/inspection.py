@@ -8,6 +8,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
 
+from stackyard.base.disk import write_atomically
 from stackyard.base.hashing import digest
 from stackyard.base.record import Record
 from stackyard.checks.elf import Binary, read_binary, resolves, system_libraries
@@ -17,7 +18,7 @@ from stackyard.model.manifest import CheckResult
 from stackyard.model.module import Module, Owner
 from stackyard.root import store
 from stackyard.root.fingerprint import fingerprint, printable, vendor_files
-from stackyard.root.layout import Root, write_atomically
+from stackyard.root.layout import Root
 from stackyard.root.records import Damaged, read_record
 
 INSPECTION = "files and libraries"

@@ -63,7 +63,7 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
     wanted = [
         folder
         for folder in folders
-        if folder.name in names or store.is_permanent(folder) or _made_at(folder) > cutoff
+        if folder.name in names or _is_permanent(folder) or _made_at(folder) > cutoff
     ]
     spared = {path for folder in wanted for path in store.with_all_that_it_uses(folder)}
     unused = [folder for folder in folders if folder not in spared]
@@ -102,6 +102,10 @@ def _paths_in(manifest: Manifest) -> Iterator[str]:
             yield from (folder for folders in table.values() for folder in folders)
         if module.launchers:
             yield module.launchers.folder
+
+
+def _is_permanent(folder: Path) -> bool:
+    return bool((marker := store.marker_of(folder)) and marker.permanent)
 
 
 def _made_at(folder: Path) -> float:

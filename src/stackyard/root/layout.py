@@ -4,7 +4,6 @@ import fcntl
 import os
 import shutil
 import stat
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackyard.base import progress
+from stackyard.base.disk import clear_away, discard, flush, flush_tree, rename_durably
 from stackyard.base.errors import BadInput
 from stackyard.base.paths import default_root
 from stackyard.model.fields import plain_path
@@ -215,11 +215,11 @@ class Root:
     @contextmanager
     def staged(self) -> Iterator[None]:
         """Clears away what a killed command has left, and what this one does not publish."""
-        shutil.rmtree(self.staging, ignore_errors=True)
+        clear_away(self.staging)
         try:
             yield
         finally:
-            shutil.rmtree(self.staging, ignore_errors=True)
+            discard(self.staging)
 
     def stage(self, files: Iterable[File]) -> set[str]:
         """Write files to the staging folder, and name those that differ from the live ones."""
@@ -236,7 +236,8 @@ class Root:
         if permissions.owner or restores:
             apply_within(permissions, self.staging)
             apply(permissions, self.staging)
-        self.staging.rename(self.generation(number))
+        flush_tree(self.staging)
+        rename_durably(self.staging, self.generation(number))
         return number
 
     def _carry_runtimes_forward(self) -> None:
@@ -255,7 +256,8 @@ class Root:
         pointer = self.path / ".next"
         pointer.unlink(missing_ok=True)
         pointer.symlink_to(self.generation(number).relative_to(self.path))
-        pointer.replace(self.current)
+        flush(self.path)
+        rename_durably(pointer, self.current)
 
 
 def _written(folder: Path, files: Iterable[File]) -> Iterator[File]:
@@ -275,9 +277,3 @@ def _written(folder: Path, files: Iterable[File]) -> Iterator[File]:
 
 def write_files(folder: Path, files: Mapping[str, str]) -> None:
     deque(_written(folder, files.items()), maxlen=0)
-
-
-def write_atomically(path: Path, text: str) -> None:
-    unfinished = path.with_suffix(f".{threading.get_ident()}")
-    unfinished.write_text(text)
-    unfinished.replace(path)

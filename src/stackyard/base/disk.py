@@ -1,0 +1,95 @@
+"""Makes files survive a power cut, and removes folders that resist removal."""
+
+import ctypes
+import os
+import shutil
+import stat
+import threading
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from stackyard.base.errors import WorkFailed
+
+# Beyond this many files, flushing the whole file system is quicker than flushing each.
+_FLUSHED_ONE_BY_ONE = 100
+
+
+def flush(path: str | Path) -> None:
+    """Write a file's data, or a folder's list of names, to disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def flush_tree(folder: Path) -> None:
+    """Write a folder and all that it holds to disk."""
+    inside = list(islice(folder.rglob("*"), _FLUSHED_ONE_BY_ONE + 1))
+    if len(inside) <= _FLUSHED_ONE_BY_ONE:
+        for path in (*inside, folder):
+            if not path.is_symlink():
+                flush(path)
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(folder))
+    finally:
+        os.close(descriptor)
+
+
+def rename_durably(source: Path, target: Path) -> None:
+    source.replace(target)
+    flush(target.parent)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    unfinished = path.with_name(f"{path.name}.{os.getpid()}-{threading.get_ident()}")
+    try:
+        unfinished.write_text(text)
+        flush(unfinished)
+        rename_durably(unfinished, path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def is_closed(folder: str | Path) -> bool:
+    """Tell whether this user is kept out of a folder, or out of one above it."""
+    try:
+        os.stat(os.path.join(folder, "."))
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def discard(path: Path) -> None:
+    """Remove a folder or link as far as possible, read-only parts included. It never fails."""
+    with suppress(OSError):
+        if path.is_symlink():
+            return path.unlink()
+        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():
+            _make_writable(str(path))
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _make_writable(folder: str) -> None:
+    with suppress(OSError):
+        if (mode := os.lstat(folder).st_mode) & stat.S_IRWXU != stat.S_IRWXU:
+            os.chmod(folder, mode | stat.S_IRWXU)
+        for entry in list(os.scandir(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                _make_writable(entry.path)
+
+
+def clear_away(folder: Path) -> None:
+    """Remove a folder whose name is needed again, or say what keeps it there."""
+    discard(folder)
+    if os.path.lexists(folder):
+        left = next((path for path in folder.rglob("*") if not path.is_dir()), folder)
+        raise WorkFailed(
+            f"cannot remove {left}, which an earlier run left. It belongs to another user, or a "
+            "program still has it open; remove its folder as that user, or end that program."
+        )
