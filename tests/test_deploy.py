@@ -135,10 +135,8 @@ def test_machine_without_a_module_tool_gets_lmod_readable_by_all(tmp_path):
     user = User(root, tmp_path / "home")
     assert user.run("module load apps/a; a").out == "apps/a/1\n"
     assert user.env["LMOD_CMD"].startswith(f"{root}/store/")
-    assert (
-        run(["find", root, "!", "-name", ".shared", "!", "-type", "l", "!", "-perm", "-o=r"]).out
-        == ""
-    )
+    private = ["!", "-name", ".shared", "!", "-path", f"{root}/logs/checks"]
+    assert run(["find", root, *private, "!", "-type", "l", "!", "-perm", "-o=r"]).out == ""
 
 
 def test_committed_modulefiles_are_fresh(tmp_path):

@@ -28,5 +28,6 @@ def check_tree(
             advance(1)
     run = run_checks_on_cluster if on_cluster else check.run_checks
     return {
-        n: (*found, *inspected.get(n, ())) for n, found in run(names, subject, root.logs).items()
+        n: (*found, *inspected.get(n, ()))
+        for n, found in run(names, subject, root.check_logs).items()
     }

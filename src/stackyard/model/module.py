@@ -139,6 +139,8 @@ class Module(InPrefix):
     checks: tuple[Check, ...] = ()
     # A restricted module's folder in the store, closed to outsiders, with what it sets.
     withheld: str = ""
+    # The same for the text that its checks expect.
+    withheld_checks: str = ""
     # A program that starts the module's Python, at a path that outlives each rebuild.
     stable_python: str = ""
 
@@ -146,6 +148,10 @@ class Module(InPrefix):
     def application(self) -> str:
         """What all versions and builds of it have in common, such as apps/tensorflow."""
         return self.slots[0]
+
+    @property
+    def closed_folders(self) -> list[str]:
+        return list(filter(None, (self.withheld, self.withheld_checks)))
 
     @property
     def packages(self) -> dict[str, str]:

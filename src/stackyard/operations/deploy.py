@@ -24,10 +24,12 @@ from stackyard.render.generation import render_modules
 from stackyard.render.launcher_folders import ensure_launchers
 from stackyard.render.modulefiles import modulefile_paths
 from stackyard.render.pages import render_pages
+from stackyard.root.access import access_kept_on_failure, grant_access, grant_entry
+from stackyard.root.claim import claim_for
 from stackyard.root.fingerprint import fingerprint
 from stackyard.root.layout import Root
-from stackyard.root.permissions import apply_to_installs
-from stackyard.root.usage import prepare_log
+from stackyard.root.publishing import differing, make_live, seal, stage, staged, was_edited
+from stackyard.root.writing import require_writable, writing
 from stackyard.routes.module_tool import choose_module_tool
 from stackyard.routes.route import Context
 from stackyard.routes.router import Router
@@ -60,6 +62,7 @@ class Deployment:
             self.cluster.permissions.ids()
         except BadInput as error:
             raise BadInput(f"{site_file.document.where(('permissions',))}: {error}") from None
+        claim_for(self.root, self.further_names)
         self.live_number = self.root.live_number()
         self.live = self.root.live() or Manifest()
         self.tool = choose_module_tool(site_file, self.root)
@@ -74,6 +77,11 @@ class Deployment:
             scheduler_of(self.cluster)
         self.catalogue = build_catalogue(self.items, site_file, self.root)
         self.selected = self._select(self.catalogue)
+
+    @property
+    def further_names(self) -> list[str]:
+        """What this site needs at the top of its root, beyond what every site does."""
+        return [self.root.usage_log.name] if self.cluster.usage_log else []
 
     def _select(self, catalogue: Catalogue) -> set[str]:
         if not self.request.only:
@@ -98,12 +106,9 @@ class Deployment:
         ready = sorted(self.selected.intersection(self.catalogue.modules))
         items = [self.catalogue.items[name] for name in ready]
         before = [self.catalogue.modules[name] for name in ready]
-        permissions, was_complete = self.cluster.permissions, all(i.install.complete for i in items)
+        was_complete = all(item.install.complete for item in items)
         self.tool.ensure_installed(self.root)
-        try:
-            self.router.install(items)
-        finally:
-            apply_to_installs(permissions, self.root.store, [m for m in before if m.group])
+        self.router.install(items)
         ours = [module for module in before if module.owner is Owner.STORE]
         if not was_complete or any(fingerprint(module) != module.fingerprint for module in ours):
             # Only now is there a fingerprint, and can Spack tell a package's environment.
@@ -111,9 +116,6 @@ class Deployment:
         modules = [self.catalogue.modules[name] for name in ready]
         for module in modules:
             ensure_launchers(module, self.cluster)
-        apply_to_installs(permissions, self.root.store, modules, also=self.tool.home.parent)
-        if self.cluster.usage_log:
-            prepare_log(self.root.usage_log, permissions)
 
     def manifest(self) -> Manifest:
         """Make the manifest to publish. It still holds the live generation's check results."""
@@ -152,7 +154,7 @@ class Deployment:
             }
         )
 
-    def to_check(self, manifest: Manifest, differing: set[str]) -> set[str]:
+    def to_check(self, manifest: Manifest, edited: set[str]) -> set[str]:
         """List the names that have changed, and every name that loads one of them."""
         builds, live = manifest.names.builds, self.live
         # Node types decide where checks run, and which glibc is too new.
@@ -161,7 +163,7 @@ class Deployment:
             name
             for name, choices in builds.items()
             if moved
-            or not differing.isdisjoint(modulefile_paths(name))
+            or not edited.isdisjoint(modulefile_paths(name))
             or any(live.modules.get(build.name) != build for build in choices)
             or self._is_owed_a_check(name, choices[0])
         }
@@ -185,26 +187,28 @@ class Deployment:
     def is_live(self, manifest: Manifest) -> bool:
         """Tell whether a deploy has nothing to do, without rendering anything."""
         return manifest == self.live and not (
-            self.to_check(manifest, set()) or self.root.was_edited()
+            self.to_check(manifest, set()) or was_edited(self.root)
         )
 
     def check_and_publish(self) -> Report:
         root, manifest = self.root, self.manifest()
         if self.is_live(manifest):
+            grant_access(root, manifest)
             return self.report(manifest, set())
-        with root.staged():
-            changed = self.to_check(manifest, root.stage(render_modules(manifest, root.path)))
+        with staged(root):
+            changed = self.to_check(manifest, stage(root, render_modules(manifest, root.path)))
             results: check.Results = dict.fromkeys(changed, (SKIPPED,))
             if changed and self.request.checks:
                 results = check_tree(root.staging, changed, manifest, root, self.on_cluster)
-                if failed := check.failures(results, root.logs):
+                if failed := check.failures(results, root.check_logs):
                     raise WorkFailed(f"nothing was published, because checks failed:\n{failed}")
             manifest = manifest.model_copy(update={"results": manifest.results | results})
             # The pages quote the checks, so they come last.
-            root.stage(render_pages(manifest, root.path))
+            stage(root, render_pages(manifest, root.path))
             report = self.report(manifest, changed)
-            number = root.seal(manifest)
-        root.make_live(number)
+            number = seal(root, manifest)
+        grant_access(root, manifest)
+        make_live(root, number)
         return report.model_copy(update={"generation": number})
 
     def report(self, manifest: Manifest, changed: set[str]) -> Report:
@@ -223,19 +227,22 @@ def plan(request: Request) -> Report:
     deployment = Deployment(request)
     manifest = deployment.manifest()
     is_live = deployment.is_live(manifest)
-    differing = (
-        set() if is_live else request.root.differing(render_modules(manifest, request.root.path))
+    edited = (
+        set() if is_live else differing(request.root, render_modules(manifest, request.root.path))
     )
-    changed = deployment.to_check(manifest, differing)
+    changed = deployment.to_check(manifest, edited)
     return deployment.report(manifest.model_copy(update={"results": {}}), changed)
 
 
 def deploy(request: Request) -> Report:
     root = request.root
-    root.require_writable()
+    require_writable(root)
     deployment = Deployment(request)
-    with root.writing(deployment.cluster.permissions):
+    with writing(root, deployment.cluster.permissions, deployment.further_names):
         if root.live_number() != deployment.live_number:
             deployment = Deployment(request)  # Someone else published while we waited.
-        deployment.install()
-        return deployment.check_and_publish()
+        with access_kept_on_failure(root):
+            if deployment.live_number is None:
+                grant_entry(root, deployment.cluster.permissions)
+            deployment.install()
+            return deployment.check_and_publish()

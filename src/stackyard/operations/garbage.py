@@ -12,7 +12,9 @@ from stackyard.model.module import Owner
 from stackyard.root import store
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
+from stackyard.root.publishing import staged
 from stackyard.root.sharing import POOL, drop_unused, pooled_files
+from stackyard.root.writing import changing
 
 
 class Garbage(Record):
@@ -34,11 +36,11 @@ class Garbage(Record):
 def collect(root: Root, keep: int | None, grace: int | None, dry_run: bool) -> Garbage:
     if dry_run:
         return _find(root, keep, grace)
-    with root.changing():
+    with changing(root):
         garbage = _find(root, keep, grace)
         # Generations go first, and whole, so that none that is listed has lost its installs.
         for number in garbage.generations:
-            with root.staged():
+            with staged(root):
                 root.generation(number).rename(root.staging)
         for folder in map(Path, garbage.installs):
             store.remove(folder)

@@ -8,9 +8,12 @@ from stackyard.base.record import Record
 from stackyard.operations.report import Report, compare
 from stackyard.render.generation import render_modules
 from stackyard.render.pages import render_pages
+from stackyard.root.access import access_kept_on_failure, grant_access
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
+from stackyard.root.publishing import make_live, seal, stage, staged
 from stackyard.root.records import Damaged
+from stackyard.root.writing import changing
 
 
 class Status(Record):
@@ -38,7 +41,7 @@ def rollback(root: Root, number: int | None) -> Report:
     Moving the link back would take away files that shells need in order to unload. The files are
     written afresh, because old ones may be damaged, or unable to unload what newer ones loaded.
     """
-    with root.changing():
+    with changing(root), access_kept_on_failure(root):
         history = {generation.number: generation for generation in root.history()}
         target = _target(history, root.live_number(), number)
         earlier = root.manifest_of(target.number)
@@ -54,11 +57,12 @@ def rollback(root: Root, number: int | None) -> Report:
             live = earlier  # A damaged generation is a reason to roll back.
         unavailable = live.unavailable_after(earlier.names, earlier.unavailable)
         manifest = earlier.model_copy(update={"unavailable": unavailable})
-        with root.staged():
-            root.stage(render_modules(manifest, root.path))
-            root.stage(render_pages(manifest, root.path))
-            published = root.seal(manifest, restores=target)
-        root.make_live(published)
+        with staged(root):
+            stage(root, render_modules(manifest, root.path))
+            stage(root, render_pages(manifest, root.path))
+            published = seal(root, manifest, restores=target)
+        grant_access(root, manifest)
+        make_live(root, published)
     changed = {name for name, m in manifest.modules.items() if live.modules.get(name) != m}
     report = compare(live, manifest.model_copy(update={"results": {}}), changed, {})
     return report.model_copy(update={"generation": published})

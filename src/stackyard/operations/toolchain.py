@@ -24,6 +24,7 @@ from stackyard.model.fields import Format, Lines, Release
 from stackyard.model.spec import Spec
 from stackyard.root import store
 from stackyard.root.layout import Root
+from stackyard.root.writing import writing
 
 
 class External(Record):
@@ -89,7 +90,7 @@ def install_toolchain(package: str, root: Root, collection: Collection) -> Path:
     """Returns a Spack configuration scope that declares what was installed."""
     toolchain, locks = _read(package, collection)
     externals: dict[str, object] = {}
-    with root.writing(root.permissions_in_force()):
+    with writing(root, root.permissions_in_force(), also=["toolchains"]):
         for name, part in toolchain.parts.items():
             lock = read_lock(locks[name])
             prefix, versions = _install_part(

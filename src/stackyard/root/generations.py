@@ -7,7 +7,7 @@ from typing import Literal
 
 from stackyard.base.record import Record
 from stackyard.model.permissions import user_name
-from stackyard.root.records import read_record
+from stackyard.root.records import Damaged, read_record
 
 RECORD = "generation.json"
 
@@ -42,5 +42,15 @@ def numbers_in(folder: Path) -> list[int]:
     return sorted(int(name) for name in names if name.isascii() and name.isdigit())
 
 
-def read_generation(folder: Path) -> Generation:
-    return read_record(Generation, folder / RECORD)
+def read_generation(folder: Path, before: int | None) -> Generation:
+    """Read a generation's record. A damaged one is made up from the folder and the one `before`."""
+    try:
+        return read_record(Generation, folder / RECORD)
+    except Damaged:
+        return Generation(
+            number=int(folder.name),
+            made_by="unknown",
+            made_at=datetime.fromtimestamp(folder.stat().st_mtime, UTC),
+            replaced=before,
+            previous=before,
+        )

@@ -1,78 +1,106 @@
-"""Gives what we write the owner, group and modes that the site declares."""
+"""Gives files the owner, group and mode that a site declares.
+
+Where the site declares nothing, the file system's own policy holds: a setgid folder's group, and
+default ACLs.
+"""
 
 import os
 import stat
-from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from stackyard.base.errors import WorkFailed
-from stackyard.model.module import Module, Owner
-from stackyard.model.permissions import Permissions
-from stackyard.root import store
+from stackyard.model.permissions import Permissions, group_id, user_name
+
+_ACCESS_ACL, _DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+# Owner, group and mode. As for chown, -1 leaves one as it is.
+Access = tuple[int, int, int]
 
 
 def apply(permissions: Permissions, path: Path) -> None:
-    _set(permissions, str(path), permissions.ids())
-
-
-def apply_to_tree(permissions: Permissions, folder: Path, licensed_group: str = "") -> None:
-    """The folder itself changes last, so that it tells whether the whole tree is done.
-
-    A licence closes only the folder, because other installs share files inside it.
-    """
-    entrance = permissions
-    if licensed_group:
-        entrance = Permissions(owner=permissions.owner, group=licensed_group, world_readable=False)
-    if not folder.is_symlink() and _changes(entrance, folder.lstat(), entrance.ids()):
-        apply_within(permissions, folder)
-        apply(entrance, folder)
+    if not _follows_acl(permissions, path):
+        set_access(path, _wanted(permissions, permissions.ids(), path.lstat()))
 
 
 def apply_within(permissions: Permissions, folder: Path) -> None:
+    if _follows_acl(permissions, folder):
+        return
     ids = permissions.ids()
     for parent, folders, files in os.walk(folder):
-        for name in (*folders, *files):
-            _set(permissions, os.path.join(parent, name), ids)
+        for path in (os.path.join(parent, name) for name in (*folders, *files)):
+            set_access(path, _wanted(permissions, ids, os.lstat(path)))
 
 
-def _changes(
-    permissions: Permissions, found: os.stat_result, ids: tuple[int, int]
-) -> dict[str, int]:
-    mode = (0o777 if found.st_mode & stat.S_IXUSR else 0o666) & ~permissions.umask
-    # What another administrator adds to a folder then gets its group.
-    if stat.S_ISDIR(found.st_mode) and permissions.group:
-        mode |= stat.S_ISGID
-    pairs = {"uid": (found.st_uid, ids[0]), "gid": (found.st_gid, ids[1])}
-    if not stat.S_ISLNK(found.st_mode):
-        pairs["mode"] = (stat.S_IMODE(found.st_mode), mode)
-    return {key: wanted for key, (has, wanted) in pairs.items() if wanted not in (has, -1)}
+def apply_to_tree(permissions: Permissions, folder: Path, licensed_group: str = "") -> None:
+    """Apply permissions to a folder and all that it holds, unless the folder has them already.
+
+    The folder changes last, so it tells whether the whole tree is done. A licence closes only the
+    folder, because other installs share the files inside it.
+    """
+    found, parent = folder.lstat(), folder.parent.stat()
+    uid, gid, mode = _wanted(permissions, permissions.ids(), found)
+    inherited_acl = _acl(folder.parent, _DEFAULT_ACL)
+    if licensed_group:
+        gid, mode = group_id(licensed_group), 0o2750
+    elif inherited_acl and not _acl(folder, _ACCESS_ACL):
+        os.setxattr(folder, _ACCESS_ACL, inherited_acl)  # A licence had taken it away.
+    if not licensed_group and gid == -1 and parent.st_mode & stat.S_ISGID:
+        gid = parent.st_gid
+    if not licensed_group and _follows_acl(permissions, folder):
+        mode = -1
+    if _differs(found, (uid, gid, mode)):
+        apply_within(permissions, folder)
+        set_access(folder, (uid, gid, mode))
+    if licensed_group and _acl(folder, _ACCESS_ACL):
+        # Its named users and groups would still get in.
+        os.removexattr(folder, _ACCESS_ACL)
+        set_access(folder, (uid, gid, mode))
 
 
-def _set(permissions: Permissions, path: str, ids: tuple[int, int]) -> None:
-    changes = _changes(permissions, os.lstat(path), ids)
+def keep_for_administrators(permissions: Permissions, folder: Path) -> None:
+    mode = 0o770 if permissions.group_writable else 0o700
+    setgid = stat.S_ISGID if permissions.group else folder.stat().st_mode & stat.S_ISGID
+    set_access(folder, (*permissions.ids(), mode | setgid))
+
+
+def set_access(path: str | Path, wanted: Access) -> None:
+    found, (uid, gid, mode) = os.lstat(path), wanted
     try:
-        if changes.keys() & {"uid", "gid"}:
-            os.lchown(path, changes.get("uid", -1), changes.get("gid", -1))
-        if "mode" in changes:
-            os.chmod(path, changes["mode"])
+        if _differs(found, (uid, gid, -1)):
+            os.lchown(path, uid, gid)
+        if _differs(found, (-1, -1, mode)):
+            os.chmod(path, mode)
     except PermissionError:
         raise WorkFailed(
-            f"cannot give {path} the site's permissions. Only its owner can change its mode, "
-            "only a member can give it a group, and only root can give it another owner."
+            f"cannot give {path} the site's permissions. Only its owner, "
+            f"{user_name(found.st_uid)}, can change its mode, only a member can give it a group, "
+            "and only root can give it another owner."
         ) from None
 
 
-def apply_to_installs(
-    permissions: Permissions, folder: Path, modules: Sequence[Module], also: Path | None = None
-) -> None:
-    """Within the store alone. An install that no module has now stays as it is, licence and all."""
-    groups = {also: ""} if also else {}
-    for module in sorted(modules, key=lambda module: module.group):
-        if module.owner is Owner.STORE:
-            for used in store.with_all_that_it_uses(Path(module.prefix)):
-                groups.setdefault(used, "")
-            groups[Path(module.prefix)] = module.group
-        if module.launchers:
-            groups[Path(module.launchers.folder)] = ""
-    for install in groups.keys() & store.folders_in(folder):
-        apply_to_tree(permissions.inside, install, groups[install])
+def access_of(found: os.stat_result) -> Access:
+    return found.st_uid, found.st_gid, stat.S_IMODE(found.st_mode)
+
+
+def _differs(found: os.stat_result, wanted: Access) -> bool:
+    return any(want not in (has, -1) for has, want in zip(access_of(found), wanted, strict=True))
+
+
+def _wanted(permissions: Permissions, ids: tuple[int, int], found: os.stat_result) -> Access:
+    if stat.S_ISLNK(found.st_mode):
+        return (*ids, -1)
+    mode = (0o777 if found.st_mode & stat.S_IXUSR else 0o666) & ~permissions.umask
+    if stat.S_ISDIR(found.st_mode):
+        # What another administrator adds to a setgid folder gets its group.
+        mode |= stat.S_ISGID if permissions.group else found.st_mode & stat.S_ISGID
+    return (*ids, mode)
+
+
+def _follows_acl(permissions: Permissions, path: Path) -> bool:
+    return permissions == Permissions() and bool(_acl(path.parent, _DEFAULT_ACL))
+
+
+def _acl(path: Path, kind: str) -> bytes:
+    with suppress(OSError):
+        return os.getxattr(path, kind)
+    return b""

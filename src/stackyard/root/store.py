@@ -110,7 +110,7 @@ def with_all_that_it_uses(folder: Path) -> list[Path]:
 
 
 def remove(folder: Path, successor: Path | None = None) -> None:
-    """Remove a folder, and leave a link to `successor`. The next gc finishes a cut-short removal."""
+    """Remove a folder, and leave a link to `successor`. If cut short, the next gc finishes it."""
     with suppress(FileNotFoundError):
         (folder / COMPLETE_MARKER).replace(folder / _UNFINISHED_MARKER)
     discard(doomed := _aside(folder))

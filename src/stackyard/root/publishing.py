@@ -1,0 +1,106 @@
+"""Stages a generation's files, seals them, and makes a generation live by one rename."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from stackyard.base.disk import clear_away, discard, flush, flush_tree, rename_durably
+from stackyard.model.manifest import Manifest
+from stackyard.root.generations import RECORD, Generation, numbers_in
+from stackyard.root.layout import (
+    LINKED,
+    LUA_TREE,
+    NEXT,
+    RUNTIME_FOLDER,
+    TCL_TREE,
+    File,
+    Root,
+    write_files,
+    written,
+)
+from stackyard.root.manifest_files import manifest_files
+from stackyard.root.permissions import apply, apply_within
+
+
+def was_edited(root: Root) -> bool:
+    """Whether anything in the live generation is newer than its publication."""
+    try:
+        published = (root.current / RECORD).stat().st_mtime_ns
+        pending = [str(root.current / name) for name in LINKED]
+        while pending:
+            found = os.stat(path := pending.pop())
+            if found.st_mtime_ns > published:
+                return True
+            if stat.S_ISDIR(found.st_mode):
+                pending += (f"{path}/{name}" for name in os.listdir(path))
+    except OSError:
+        return True
+    return False
+
+
+def differing(root: Root, files: Iterable[File]) -> set[str]:
+    """Name the files that the live generation lacks, or has with other content."""
+    live = str(root.current)
+
+    def live_bytes(name: str) -> bytes | None:
+        try:
+            with open(f"{live}/{name}", "rb") as stream:
+                return stream.read()
+        except OSError:
+            return None
+
+    return {name for name, text in files if live_bytes(name) != text.encode()}
+
+
+@contextmanager
+def staged(root: Root) -> Iterator[None]:
+    """Clears away what a killed command has left, and what this one does not publish."""
+    clear_away(root.staging)
+    try:
+        yield
+    finally:
+        discard(root.staging)
+
+
+def stage(root: Root, files: Iterable[File]) -> set[str]:
+    """Write files to the staging folder, and name those that differ from the live ones."""
+    return differing(root, written(root.staging, files))
+
+
+def seal(root: Root, manifest: Manifest, restores: Generation | None = None) -> int:
+    """Turn the staged files into a generation that is not live yet, and return its number."""
+    number = max(numbers_in(root.staging.parent), default=0) + 1
+    record = Generation.after(root.live_number(), number, restores)
+    _carry_runtimes_forward(root)
+    write_files(root.staging, manifest_files(manifest) | {RECORD: record.model_dump_json()})
+    permissions = manifest.cluster.permissions.inside
+    # The umask has seen to the modes, and the folder above to the group.
+    if permissions.owner or restores:
+        apply_within(permissions, root.staging)
+        apply(permissions, root.staging)
+    flush_tree(root.staging)
+    rename_durably(root.staging, root.generation(number))
+    return number
+
+
+def _carry_runtimes_forward(root: Root) -> None:
+    """A load that spans a deploy reads the old modulefile, and then asks for its runtime."""
+    for tree in (LUA_TREE, TCL_TREE):
+        for runtime in (root.current / tree / RUNTIME_FOLDER).glob("*"):
+            if not (copy := root.staging / tree / RUNTIME_FOLDER / runtime.name).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(runtime, copy)
+
+
+def make_live(root: Root, number: int) -> None:
+    """Point users at a sealed generation, by one rename."""
+    for name in LINKED:
+        if not (root.path / name).is_symlink():
+            (root.path / name).symlink_to(f"{root.current.name}/{name}")
+    pointer = root.path / NEXT
+    pointer.unlink(missing_ok=True)
+    pointer.symlink_to(root.generation(number).relative_to(root.path))
+    flush(root.path)
+    rename_durably(pointer, root.current)
