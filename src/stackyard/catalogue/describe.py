@@ -69,6 +69,8 @@ def describe(item: Item, naming: Naming | None) -> Module:
         overview=application.overview,
         restrictions=entry.restrictions,
         example=_example(item.recipe, checks),
+        multi_node=_multi_node(item.recipe, install),
+        mpi=entry.mpi or _holds(application.mpi, install),
         components=components,
         deprecated=str(entry.deprecated),
         retires=entry.deprecated.date,
@@ -122,15 +124,30 @@ def _example(recipe: Recipe | None, checks: Sequence[Check]) -> Example | None:
     return Example(command=commands[SITE_CHECK]) if SITE_CHECK in commands else None
 
 
+def _holds(when: bool | str, install: Install) -> bool:
+    """Say whether an install matches a `when`, such as "@2: +cuda"."""
+    if isinstance(when, bool):
+        return when
+    return Spec.parse(f"{install.package} {when}").admits(install.spec)
+
+
+def _multi_node(recipe: Recipe | None, install: Install) -> Example | None:
+    if not (recipe and (check := recipe.application.multi_node) and _holds(check.when, install)):
+        return None
+    values = {"prefix": install.prefix, "version": install.version}
+    source = recipe.folder / "share" / "multi_node.py"
+    return Example(
+        command=expand(check.run, **values),
+        source=source.read_text() if source.is_file() else "",
+        expect=tuple(expand(text, **values) for text in check.expect),
+    )
+
+
 def _checks(application: Application, entry: Entry, install: Install) -> tuple[Check, ...]:
     def text(value: str) -> str:
         return expand(value, prefix=install.prefix, version=install.version)
 
-    checks = [
-        c
-        for c in application.checks
-        if Spec.parse(f"{install.package} {c.when}").admits(install.spec)
-    ]
+    checks = [check for check in application.checks if _holds(check.when, install)]
     if entry.check:
         checks.append(Check(name=SITE_CHECK, run=entry.check, expect=entry.expect))
     return tuple(

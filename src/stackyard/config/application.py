@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from stackyard.base.record import Record
 from stackyard.model.fields import (
     Format,
@@ -66,6 +68,10 @@ class Application(Record):
     guarded_programs: Lines = ()
     thread_variables: Lines = ()
     checks: tuple[Check, ...] = ()
+    # The page's example for several nodes. Its source is share/multi_node.py.
+    multi_node: Check | None = None
+    # True if its programs are MPI programs, or else a `when` for the builds that are.
+    mpi: Annotated[bool | Line, Field(union_mode="left_to_right")] = False
     conda: Lines = ()
     # Python packages that `conda` brings, so that the lock leaves their wheels out.
     excludes: Lines = ()

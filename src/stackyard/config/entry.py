@@ -86,6 +86,8 @@ class Entry(Record):
     )
     group: Line = ""
     optional_libraries: Lines = ()
+    # Its programs must be started by an MPI launcher.
+    mpi: bool = False
     env: dict[ShellVariable, Line] = {}
     paths: dict[PathVariable, Folders] = {}
     private_paths: dict[VariableName, Folders] = {}

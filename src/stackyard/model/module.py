@@ -55,6 +55,8 @@ class Check(Record):
 class Example(Record):
     command: Text
     source: str = ""
+    # What a multi-node example must print. {tasks} stands for their number.
+    expect: tuple[str, ...] = ()
 
 
 class Environment(Record):
@@ -114,6 +116,10 @@ class Module(InPrefix):
     overview: str = ""
     restrictions: str = ""
     example: Example | None = None
+    # A program for several tasks on several nodes.
+    multi_node: Example | None = None
+    # Its programs must be started by an MPI launcher.
+    mpi: bool = False
     components: tuple[Component, ...] = ()
     deprecated: str = ""
     # The day from which it refuses to load.
