@@ -1,18 +1,45 @@
-"""Finds the site's package index and conda channel where pip, uv and conda look for them."""
+"""Finds the site's package index and conda channels, and how to reach them.
+
+The settings are read where pip, uv and conda look for them. None of the three offers a library for
+that. Settings that could change what is installed are never passed on.
+"""
 
 import configparser
 import os
+import ssl
+import sys
 import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
-from rattler import Channel
 
 from stackyard.base.errors import BadInput
 
 CHANNEL = "conda-forge"
+_CLIENT_PREFIXES = ("PYTHON", "__PYVENV", "PIP_", "UV_", "SETUPTOOLS_", "DISTUTILS_")
+_CLIENT_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "SOURCE_DATE_EPOCH", "DIST_EXTRA_CONFIG")
+# These say only how to reach a server, or where to cache what it sent.
+_KEPT_PREFIXES = (
+    "UV_HTTP_",
+    "UV_CACHE_DIR",
+    "UV_NATIVE_TLS",
+    "UV_SYSTEM_CERTS",
+    "UV_INSECURE_HOST",
+)
+
+
+@dataclass(frozen=True)
+class Connection:
+    """How to reach a server, in the terms of the requests library."""
+
+    # A file or folder of authorities, or False where the administrator has turned checking off.
+    verify: str | bool
+    client_certificate: str | tuple[str, str] | None = None
+    proxies: dict[str, str] = field(default_factory=dict)
 
 
 def _config_folders() -> list[Path]:
@@ -26,7 +53,7 @@ def _read(path: str | Path | None, parse: Any) -> Any:
     if not path or not os.path.isfile(path) or not os.access(path, os.R_OK):
         return {}
     try:
-        return parse(Path(path).read_text()) or {}
+        return parse(Path(path).read_text("utf-8-sig")) or {}
     except (ValueError, yaml.YAMLError, configparser.Error) as error:
         raise BadInput(f"cannot understand the client settings in {path}: {error}") from None
 
@@ -45,7 +72,8 @@ def pip_setting(key: str) -> str | None:
     if chosen == os.devnull:
         return None
     user, *system = (folder / "pip/pip.conf" for folder in _config_folders())
-    for path in (chosen, user, Path.home() / ".pip/pip.conf", "/etc/pip.conf", *system):
+    own = Path(sys.prefix, "pip.conf")
+    for path in (chosen, own, user, Path.home() / ".pip/pip.conf", "/etc/pip.conf", *system):
         if value := _read(path, _parse_pip_conf).get(key):
             return str(value)
     return None
@@ -62,6 +90,8 @@ def _uv_index() -> str | None:
 
 
 def index_url() -> str:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
     url = (
         os.environ.get("UV_DEFAULT_INDEX")
         or os.environ.get("UV_INDEX_URL")
@@ -72,25 +102,137 @@ def index_url() -> str:
     return url.rstrip("/") + "/"
 
 
-def _condarc_channel() -> str | None:
-    home = Path.home()
-    files = [os.environ.get("MAMBARC"), os.environ.get("CONDARC"), home / ".mambarc"]
-    files += [home / ".condarc", home / ".conda/.condarc", "/etc/conda/.condarc"]
-    for path in files:
-        settings = _read(path, yaml.safe_load)
-        if mirrors := (settings.get("mirrored_channels") or {}).get(CHANNEL):
-            return str(mirrors[0])
-        if base := (settings.get("custom_channels") or {}).get(CHANNEL):
-            return f"{base.rstrip('/')}/{CHANNEL}"
-        for channel in settings.get("channels") or []:
-            if channel.rstrip("/").endswith(f"/{CHANNEL}"):
-                return str(channel)
-        if base := settings.get("channel_alias"):
-            return f"{base.rstrip('/')}/{CHANNEL}"
-    return None
+def _node_authorities() -> str | bool:
+    """Find the list that the node trusts, which requests ignores by itself."""
+    chosen = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+    return chosen or ssl.get_default_verify_paths().cafile or True
 
 
-def channel_url() -> str:
-    alias = os.environ.get("CONDA_CHANNEL_ALIAS") or os.environ.get("MAMBA_CHANNEL_ALIAS")
-    url = f"{alias.rstrip('/')}/{CHANNEL}" if alias else _condarc_channel()
-    return (url or Channel(CHANNEL).base_url).rstrip("/") + "/"
+def _pip_path(key: str) -> str | None:
+    return os.path.expanduser(value) if (value := pip_setting(key)) else None
+
+
+def _trusted_hosts() -> list[str]:
+    return (pip_setting("trusted-host") or "").split()
+
+
+def index_connection(url: str) -> Connection:
+    """Say how pip would reach this address."""
+    parts = urlsplit(url)
+    is_trusted = {parts.hostname, parts.netloc.rpartition("@")[2]} & set(_trusted_hosts())
+    proxy = pip_setting("proxy")
+    return Connection(
+        False if is_trusted else _pip_path("cert") or _node_authorities(),
+        _pip_path("client-cert"),
+        {"http": proxy, "https": proxy} if proxy else {},
+    )
+
+
+def clean_environment() -> dict[str, str]:
+    """Return the environment without settings for Python, pip or uv that could change a result."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(_KEPT_PREFIXES)
+        or not (name.startswith(_CLIENT_PREFIXES) or name in _CLIENT_VARIABLES)
+    }
+    return kept | {"PYTHONNOUSERSITE": "1", "PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1"}
+
+
+def uv_environment() -> dict[str, str]:
+    """Return a clean environment in which uv reaches the index as pip would."""
+    connection = index_connection(index_url())
+    settings = {
+        "UV_DEFAULT_INDEX": index_url(),
+        "UV_INSECURE_HOST": " ".join(_trusted_hosts()),
+        "SSL_CERT_FILE": _pip_path("cert") or _node_authorities(),
+        "SSL_CLIENT_CERT": connection.client_certificate,
+        **{f"{scheme.upper()}_PROXY": proxy for scheme, proxy in connection.proxies.items()},
+    }
+    return clean_environment() | {k: v for k, v in settings.items() if v and isinstance(v, str)}
+
+
+def pip_options() -> list[str]:
+    """Return the options with which an isolated pip reaches the index."""
+    settings = {key: _pip_path(key) for key in ("cert", "client-cert")}
+    settings |= {"proxy": pip_setting("proxy"), "index-url": index_url()}
+    options = [f"--{key}={value}" for key, value in settings.items() if value]
+    return options + [f"--trusted-host={host}" for host in _trusted_hosts()]
+
+
+def _condarc_files() -> Iterator[str | Path | None]:
+    """List conda's and mamba's settings files. A later one overrides an earlier."""
+
+    def within(*folders: str | Path | None) -> Iterator[Path]:
+        for folder in map(Path, filter(None, folders)):
+            yield from (folder / ".condarc", folder / "condarc")
+            yield from sorted(folder.glob("condarc.d/*.y*ml"))
+            yield folder / ".mambarc"
+
+    home, variable = Path.home(), os.environ.get
+    program = variable("CONDA_EXE")
+    base = variable("CONDA_ROOT") or (program and Path(program).parent.parent)
+    yield from within("/etc/conda", "/var/lib/conda", base, variable("MAMBA_ROOT_PREFIX"))
+    yield from within(_config_folders()[0] / "conda", home / ".config/conda", home / ".conda")
+    yield from (home / ".condarc", home / ".mambarc")
+    yield from within(variable("CONDA_PREFIX"))
+    yield from (variable("CONDARC"), variable("MAMBARC"))
+
+
+def _parse_condarc(text: str) -> dict[str, Any]:
+    def expanded(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: expanded(item) for key, item in value.items() if item is not None}
+        if isinstance(value, list):
+            return list(map(expanded, value))
+        return os.path.expandvars(value) if isinstance(value, str) else value
+
+    settings = yaml.safe_load(text) or {}
+    if not isinstance(settings, dict):
+        raise ValueError("it should hold keys with values")
+    return dict(expanded(settings))
+
+
+def _condarc() -> dict[str, Any]:
+    """Merge the settings files as conda does: tables by key, and lists with later files first."""
+    merged: dict[str, Any] = {}
+    for path in _condarc_files():
+        for key, value in _read(path, _parse_condarc).items():
+            earlier = merged.get(key)
+            if isinstance(value, dict) and isinstance(earlier, dict):
+                value = earlier | value
+            elif isinstance(value, list) and isinstance(earlier, list):
+                value = value + earlier
+            merged[key] = value
+    return merged
+
+
+def channel_url(name: str = CHANNEL) -> str:
+    from rattler import Channel
+
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS") or os.environ.get("MAMBA_CHANNEL_ALIAS"):
+        return f"{alias.rstrip('/')}/{name}/"
+    settings = _condarc()
+    custom, alias = settings.get("custom_channels", {}).get(name), settings.get("channel_alias")
+    candidates = [
+        *settings.get("mirrored_channels", {}).get(name, ()),
+        custom and f"{custom.rstrip('/')}/{name}",
+        *(url for url in settings.get("channels", ()) if url.rstrip("/").endswith(f"/{name}")),
+        alias and f"{alias.rstrip('/')}/{name}",
+        Channel(name).base_url,
+    ]
+    return str(next(filter(None, candidates))).rstrip("/") + "/"
+
+
+def channel_connection(url: str) -> Connection:
+    """Say how conda would reach this address. Where it has no setting, pip's holds."""
+    settings, fallback = _condarc(), index_connection(url)
+    verify = str(os.environ.get("CONDA_SSL_VERIFY") or settings.get("ssl_verify", True))
+    meanings = dict.fromkeys(("true", "yes", "on", "1", "truststore"), fallback.verify)
+    meanings |= dict.fromkeys(("false", "no", "off", "0"), False)
+    certificate, key = settings.get("client_ssl_cert"), settings.get("client_ssl_cert_key")
+    return Connection(
+        meanings.get(verify.lower(), os.path.expanduser(verify)),
+        (certificate, key) if certificate and key else certificate,
+        settings.get("proxy_servers") or fallback.proxies,
+    )

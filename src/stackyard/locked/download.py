@@ -1,25 +1,18 @@
 """Downloads files into a cache that is keyed by SHA-256. Nothing unverified enters it."""
 
-import re
-import ssl
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from shutil import copyfile
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import requests
 from packaging.utils import canonicalize_name
-from pypi_simple import (
-    DistributionPackage,
-    NoSuchProjectError,
-    ProjectPage,
-    PyPISimple,
-    UnsupportedContentTypeError,
-)
-from requests.adapters import HTTPAdapter, Retry
+from pypi_simple import ACCEPT_ANY, DistributionPackage, ProjectPage, UnsupportedRepoVersionError
 
 from stackyard.base import progress
 from stackyard.base.errors import WorkFailed
@@ -27,46 +20,14 @@ from stackyard.base.hashing import file_sha256, is_intact
 from stackyard.base.paths import cache_folder, in_mirror, mirror_folder
 from stackyard.config.lockfile import Lock, LockedFile
 from stackyard.locked import client_settings
+from stackyard.locked.client_settings import Connection, channel_connection, index_connection
+from stackyard.locked.network import NotFound, UnusableAnswer, fetch, without_password
 
-TIMEOUT_SECONDS = (15, 180)
 PARALLEL_DOWNLOADS = 6
-ATTEMPTS = 3
 CHUNK_BYTES = 2**20
 BAR_FROM_BYTES = 20 * 2**20
 INDEX_ADVICE = "Check the network, or name a mirror with PIP_INDEX_URL or in pip.conf."
 CHANNEL_ADVICE = "Check the network, or name a mirror with CONDA_CHANNEL_ALIAS or in .condarc."
-
-
-def _session() -> requests.Session:
-    session = requests.Session()
-    # Sites put their own authority in the system's store, which requests ignores by itself.
-    session.verify = client_settings.pip_setting("cert") or (
-        ssl.get_default_verify_paths().cafile or True
-    )
-    retry = Retry(
-        total=ATTEMPTS - 1, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504)
-    )
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(max_retries=retry))
-    return session
-
-
-def _without_password(url: str) -> str:
-    return re.sub(r"//[^/@]*@", "//", url)
-
-
-@contextmanager
-def _reaching(url: str, advice: str) -> Iterator[None]:
-    try:
-        yield
-    except (requests.RequestException, UnsupportedContentTypeError, FileNotFoundError) as error:
-        if isinstance(error, requests.HTTPError) and error.response is not None:
-            cause = f"HTTP {error.response.status_code}"
-        elif found := re.search(r"\[(?:Errno -?\d+|SSL[^\]]*)\] ([^'\")(]+)", str(error)):
-            cause = found.group(1).strip(" :")
-        else:
-            cause = type(error).__name__
-        raise WorkFailed(f"cannot reach {_without_password(url)}: {cause}. {advice}") from None
 
 
 def _local_path(url: str) -> Path | None:
@@ -75,18 +36,37 @@ def _local_path(url: str) -> Path | None:
 
 def index_files(project: str) -> list[DistributionPackage]:
     index = client_settings.index_url()
-    page_url = f"{index}{canonicalize_name(project)}/"
-    with _reaching(index, INDEX_ADVICE):
-        if folder := _local_path(page_url):
-            html = (folder / "index.html").read_text()
-            return ProjectPage.from_html(project, html, base_url=page_url).packages
-        try:
-            with PyPISimple(index, session=_session()) as client:
-                return client.get_project_page(project, timeout=TIMEOUT_SECONDS).packages
-        except NoSuchProjectError:
-            raise WorkFailed(
-                f"the index {_without_password(index)} does not have {project}. {INDEX_ADVICE}"
-            ) from None
+    url = f"{index}{canonicalize_name(project)}/"
+    absent = f"the index {without_password(index)} does not have {project}. {INDEX_ADVICE}"
+    if folder := _local_path(url):
+        if not (page := folder / "index.html").is_file():
+            raise WorkFailed(absent)
+        return ProjectPage.from_html(project, page.read_bytes(), base_url=url).packages
+    read = partial(_read_page, project)
+    try:
+        return fetch(url, index_connection(url), {"Accept": ACCEPT_ANY}, read, INDEX_ADVICE)
+    except NotFound:
+        raise WorkFailed(absent) from None
+
+
+def _is_web_page(response: requests.Response) -> bool:
+    return response.headers.get("Content-Type", "").startswith("text/html")
+
+
+def _read_page(project: str, response: requests.Response) -> list[DistributionPackage]:
+    body = response.content
+    # With neither of these headers, only the page itself can show that it was cut short.
+    is_framed = any(name in response.headers for name in ("Content-Length", "Transfer-Encoding"))
+    if not is_framed and b"<html" in body and b"</html>" not in body:
+        raise requests.exceptions.ChunkedEncodingError
+    try:
+        files = ProjectPage.from_response(response, project).packages
+    except (ValueError, UnsupportedRepoVersionError):
+        kind = response.headers.get("Content-Type")
+        raise UnusableAnswer(f"its answer ({kind}) is not a page of a package index") from None
+    if _is_web_page(response) and not any(file.package_type for file in files):
+        raise UnusableAnswer("it sent a web page that lists no files, perhaps a sign-in page")
+    return files
 
 
 def _cache_path(filename: str, sha256: str) -> Path:
@@ -107,47 +87,46 @@ def _at_hand(filename: str, sha256: str) -> Path | None:
     return path if is_intact(path, sha256) else None
 
 
-def _chunks(url: str, name: str) -> Iterator[bytes]:
-    if path := _local_path(url):
-        with path.open("rb") as stream:
-            yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
-        return
-    headers = {"Accept-Encoding": "identity"}
-    with _session() as session:
-        response = session.get(url, stream=True, headers=headers, timeout=TIMEOUT_SECONDS)
-        response.raise_for_status()
-        size = int(response.headers.get("Content-Length", 0))
-        bar = progress.step(f"Downloading {name} ({size >> 20} MB)", size)
-        with bar if size >= BAR_FROM_BYTES else nullcontext(None) as advance:
-            for chunk in response.iter_content(CHUNK_BYTES):
-                if advance:
-                    advance(len(chunk))
-                yield chunk
+def _save(path: Path, sha256: str, response: requests.Response) -> None:
+    size = int(response.headers.get("Content-Length", 0))
+    bar = progress.step(f"Downloading {path.name} ({size >> 20} MB)", size)
+    with path.open("wb") as output, bar if size >= BAR_FROM_BYTES else nullcontext() as advance:
+        for chunk in response.iter_content(CHUNK_BYTES):
+            output.write(chunk)
+            if advance:
+                advance(len(chunk))
+    if _is_web_page(response) and not is_intact(path, sha256):
+        raise UnusableAnswer("it sent a web page instead of the file, perhaps a sign-in page")
 
 
-def download(url: str, filename: str, sha256: str, advice: str) -> Path:
+def download(
+    url: str,
+    filename: str,
+    sha256: str,
+    advice: str,
+    connect: Callable[[str], Connection] = index_connection,
+) -> Path:
     if found := _at_hand(filename, sha256):
         return found
     target = _cache_path(filename, sha256)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch, _reaching(url, advice):
-        partial = Path(scratch, target.name)
-        for attempts_left in reversed(range(ATTEMPTS)):
-            try:
-                with partial.open("wb") as output:
-                    output.writelines(_chunks(url, target.name))
-                break
-            except requests.exceptions.ChunkedEncodingError:
-                if not attempts_left:
-                    raise
-        if (actual := file_sha256(partial)) != sha256:
+    with tempfile.TemporaryDirectory(dir=target.parent, ignore_cleanup_errors=True) as scratch:
+        unchecked = Path(scratch, target.name)
+        if not (source := _local_path(url)):
+            save = partial(_save, unchecked, sha256)
+            fetch(url, connect(url), {"Accept-Encoding": "identity"}, save, advice)
+        elif source.is_file():
+            copyfile(source, unchecked)
+        else:
+            raise WorkFailed(f"cannot reach {url}: there is no such file. {advice}")
+        if (actual := file_sha256(unchecked)) != sha256:
             raise WorkFailed(
                 f"{target.name} has the wrong hash, so it was not used.\n"
                 f"    expected {sha256}\n    received {actual}\n"
-                f"Check the copy at {_without_password(url)}. If the change is intended, "
+                f"Check the copy at {without_password(url)}. If the change is intended, "
                 "pin it again with `stackyard lock`."
             )
-        partial.replace(target)
+        unchecked.replace(target)
     return target
 
 
@@ -170,7 +149,7 @@ def _with_index_login(url: str) -> str:
 
 def _from_channel(item: LockedFile) -> Path:
     url = client_settings.channel_url() + item.file
-    return download(url, item.file, item.sha256, CHANNEL_ADVICE)
+    return download(url, item.file, item.sha256, CHANNEL_ADVICE, channel_connection)
 
 
 def download_lock(lock: Lock) -> dict[LockedFile, Path]:
