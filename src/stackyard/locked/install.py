@@ -14,7 +14,7 @@ from stackyard.locked.python_home import (
     PythonHome,
     create_home,
     create_venv,
-    share_pip,
+    share_tools,
 )
 from stackyard.locked.wheels import install_wheels
 from stackyard.root.sharing import share_identical_files
@@ -66,5 +66,5 @@ def install_python_packages(
     base = PythonHome.of_interpreter(interpreter)
     home = create_home(prefix, base)
     install_wheels(files, home, base)
-    share_pip(home, base)
+    share_tools(home, base)
     return home

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from stackyard.base.errors import WorkFailed, last_lines
 from stackyard.base.parallel import usable_cores
+from stackyard.locked.client_settings import clean_environment
 
 ENVIRONMENT = "conda"
 # Read by pip 23 and newer.
@@ -19,6 +20,13 @@ _EXTERNALLY_MANAGED = """[externally-managed]
 Error=This Python belongs to a module. Add your own packages in a venv on top of it:
  python -m venv --system-site-packages DIR
 """
+# What an application borrows from its interpreter unless it has its own, with the files of each.
+_BUILD_TOOLS = {
+    "pip": (),
+    "setuptools": ("pkg_resources", "_distutils_hack", "distutils-precedence.pth"),
+    "wheel": (),
+    "packaging": (),
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,8 @@ class PythonHome:
     def site_packages(self) -> Path:
         return self.standard_library / "site-packages"
 
-    def run(self, *arguments: str | Path, check: bool = True) -> None:
+    def run(self, *arguments: str | Path, check: bool = True, **variables: str) -> None:
+        """Run this Python, with none of the administrator's settings for Python or pip."""
         result = subprocess.run(
             [self.executable, "-E", "-s", *arguments],
             stdout=subprocess.PIPE,
@@ -51,6 +60,7 @@ class PythonHome:
             text=True,
             errors="replace",
             cwd=self.prefix,
+            env=clean_environment() | variables,
         )
         if check and result.returncode:
             # Later arguments may hold the index's password.
@@ -81,6 +91,7 @@ def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:
         _link(prefix / ENVIRONMENT, f"lib/{library}.so*", prefix)
     _link(interpreter.prefix, "lib/*.so*", prefix)
     _link(interpreter.prefix, "include/python*", prefix)
+    _link(interpreter.prefix, "bin/python*-config", prefix)
     _link(interpreter.standard_library, "*", home.standard_library)
     (home.standard_library / "EXTERNALLY-MANAGED").write_text(_EXTERNALLY_MANAGED)
     return home
@@ -95,16 +106,19 @@ def create_venv(prefix: Path, interpreter: PythonHome) -> PythonHome:
     return home
 
 
-def share_pip(home: PythonHome, interpreter: PythonHome) -> None:
-    """Give the home a pip of its own, so that `pip list` describes the application."""
-    if (home.site_packages / "pip").exists():
-        return
-    for pattern in ("pip", "pip-*"):
-        _link(interpreter.site_packages, pattern, home.site_packages)
-    for name in ("pip", f"pip{home.release[0]}"):
-        script = home.executable.with_name(name)
-        script.write_text('#!/bin/sh\nexec "${0%/*}/python" -m pip "$@"\n')
-        script.chmod(0o755)
+def share_tools(home: PythonHome, interpreter: PythonHome) -> None:
+    """Give the home pip, pydoc and the build tools, so that they see the application."""
+    from_conda = PythonHome(home.prefix / ENVIRONMENT, home.release)
+    for package, companions in _BUILD_TOOLS.items():
+        if not any((each.site_packages / package).exists() for each in (home, from_conda)):
+            for pattern in (package, f"{package}-*", *companions):
+                _link(interpreter.site_packages, pattern, home.site_packages)
+    for module in ("pip", "pydoc"):
+        for suffix in ("", home.release[0], home.release):
+            script = home.executable.with_name(module + suffix)
+            if not script.exists():
+                script.write_text(f'#!/bin/sh\nexec "${{0%/*}}/python" -m {module} "$@"\n')
+                script.chmod(0o755)
 
 
 def _link(source: Path, pattern: str, destination: Path) -> None:

@@ -12,6 +12,7 @@ PREFIX = os.path.dirname(os.path.dirname(os.path.dirname(SITE_PACKAGES)))
 LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH")
 SAVED = "__STACKYARD_SAVED_"
 _started = []
+_guarded = []
 
 
 def start(imports, thread_variables):
@@ -20,13 +21,16 @@ def start(imports, thread_variables):
         return
     _started.append(True)
     _apply_private_paths()
-    if os.environ.get("STACKYARD_USER_SITE") != "1":
-        _drop_user_site()
+    import _stackyard_host
     import _stackyard_threads
 
+    if os.environ.get("STACKYARD_USER_SITE") != "1":
+        _drop_user_site()
+        _stackyard_host.refuse_old_pip_install()
+    _stackyard_host.trust_the_nodes_authorities()
     _stackyard_threads.default_threads(thread_variables)
     if imports:
-        sys.meta_path.insert(0, _ImportWatcher(imports))
+        sys.meta_path.insert(0, ImportWatcher(imports, _load_application))
 
 
 def _module_folder():
@@ -90,32 +94,44 @@ def read(path):
 
 def _guard():
     """Prefer the loaded module's guard, which knows the site's node types and login nodes."""
+    if _guarded:
+        return
     import subprocess
 
     folder = _module_folder() or os.path.join(PREFIX, "libexec")
     if subprocess.call(["/bin/sh", os.path.join(folder, "guard.sh")]):
         raise SystemExit(1)
+    _guarded.append(True)
     # Workers that this process starts need not repeat a warning.
     os.environ["__STACKYARD_WARNED"] = os.uname()[1]
 
 
-class _ImportWatcher(object):
-    """Guards the application's first import, and runs the steps in its startup.py."""
+def _load_application(name, load):
+    """Run the guard, and then the import between the steps in the application's startup.py."""
+    _guard()
+    steps = {}
+    if os.path.exists(os.path.join(SITE_PACKAGES, "_stackyard_application.py")):
+        steps = vars(__import__("_stackyard_application"))
+    if "before_import" in steps:
+        steps["before_import"]()
+    load()
+    if "after_import" in steps:
+        steps["after_import"](sys.modules[name])
 
-    def __init__(self, names):
+
+class ImportWatcher(object):
+    """Hands the first import of each name to `around`, with a function that does the import."""
+
+    def __init__(self, names, around):
         self.pending = set(names)
+        self.around = around
 
     def _load(self, name, load):
-        _guard()
-        self.pending.discard(name)
-        steps = {}
-        if os.path.exists(os.path.join(SITE_PACKAGES, "_stackyard_application.py")):
-            steps = vars(__import__("_stackyard_application"))
-        if "before_import" in steps:
-            steps["before_import"]()
-        load()
-        if "after_import" in steps:
-            steps["after_import"](sys.modules[name])
+        def load_unwatched():
+            self.pending.discard(name)
+            load()
+
+        self.around(name, load_unwatched)
         return sys.modules[name]
 
     if sys.version_info[0] == 2:
@@ -134,7 +150,8 @@ class _ImportWatcher(object):
             from importlib.machinery import PathFinder
 
             spec = PathFinder.find_spec(name, path)
-            if spec and spec.loader:
+            # A zip file's loader serves all its modules, so it must stay as it is.
+            if spec and spec.loader and not hasattr(spec.loader, "archive"):
                 run = spec.loader.exec_module
                 spec.loader.exec_module = lambda module: self._load(name, lambda: run(module))
             return spec

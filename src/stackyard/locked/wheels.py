@@ -31,10 +31,11 @@ def install_wheels(files: Iterable[Path], home: PythonHome, interpreter: PythonH
             _unpack(path, home)
             continue
         # A few old packages exist only as source. The interpreter's own pip builds them, offline.
-        with tempfile.TemporaryDirectory() as built:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as built:
             isolation = [] if home.release == "3.4" else ["--no-build-isolation"]
             options = ["--isolated", "--no-index", "--no-deps", "--no-cache-dir", *isolation]
-            interpreter.run("-m", "pip", "wheel", *options, "--wheel-dir", built, path)
+            # An empty home has no .pydistutils.cfg.
+            interpreter.run("-m", "pip", "wheel", *options, "--wheel-dir", built, path, HOME=built)
             _unpack(next(Path(built).glob("*.whl")), home)
 
 
@@ -43,7 +44,7 @@ def _unpacked_by_uv(wheels: list[Path], home: PythonHome) -> bool:
     if Version(home.release) < Version("3.8"):
         return False
     # Inside the prefix, so that uv can link its unpacked files into place.
-    with tempfile.TemporaryDirectory(dir=home.prefix) as cache:
+    with tempfile.TemporaryDirectory(dir=home.prefix, ignore_cleanup_errors=True) as cache:
         options: list[str | Path] = [
             "--python",
             home.executable,
