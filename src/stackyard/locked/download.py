@@ -148,7 +148,7 @@ def _with_index_login(url: str) -> str:
 
 
 def _from_channel(item: LockedFile) -> Path:
-    url = client_settings.channel_url() + item.file
+    url = client_settings.channel_url(item.channel) + item.file
     return download(url, item.file, item.sha256, CHANNEL_ADVICE, channel_connection)
 
 
