@@ -30,6 +30,7 @@ from stackyard.config.site import SiteFile
 from stackyard.model.spec import Spec
 from stackyard.operations import deploy as deploying
 from stackyard.operations.report import result_lines
+from stackyard.operations.site_memory import remembered_site
 from stackyard.operations.verify import verify as verify_root
 from stackyard.root.layout import Root
 from stackyard.routes.router import ENTRY_TYPES, read_site
@@ -68,8 +69,7 @@ def _site_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _site_file(site: Path | None) -> SiteFile:
-    path = site or SITES / "default.yaml"
+def _site_file(path: Path) -> SiteFile:
     # An installed copy has no sites/ folder at hand, so a sample is found by its file name.
     if not path.exists() and path.parent in (Path(), Path("sites")):
         path = SITES / path.name if (SITES / path.name).is_file() else path
@@ -88,7 +88,7 @@ def _request(
         if not os.path.isdir(mirror):
             raise BadInput(f"the mirror {mirror} is not a folder; make it with `stackyard mirror`")
         os.environ[MIRROR_VARIABLE] = os.path.abspath(mirror)
-    site_file = _site_file(site)
+    site_file = _site_file(site or remembered_site(Root.at(root or default_root())))
     declared = site_file.site.root and site_file.document.path_to(site_file.site.root)
     chosen = Root.at(root or declared or default_root())
     return deploying.Request(site_file, chosen, only, not no_spack, **flags)

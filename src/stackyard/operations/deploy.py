@@ -20,6 +20,7 @@ from stackyard.model.module import Module, Owner
 from stackyard.model.names import Names, folder_of, with_everything_loaded_by
 from stackyard.operations.cautions import cautions
 from stackyard.operations.report import Report, compare
+from stackyard.operations.site_memory import remember_site
 from stackyard.render.generation import render_modules
 from stackyard.render.launcher_folders import ensure_launchers
 from stackyard.render.modulefiles import modulefile_paths
@@ -245,4 +246,6 @@ def deploy(request: Request) -> Report:
             if deployment.live_number is None:
                 grant_entry(root, deployment.cluster.permissions)
             deployment.install()
-            return deployment.check_and_publish()
+            report = deployment.check_and_publish()
+        remember_site(root, request.site_file)
+        return report
