@@ -109,15 +109,6 @@ def test_existing_tree_is_not_taken_over(deploy, tmp_path):
     assert os.listdir(deploy.root) == ["modulefiles"]
 
 
-@pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 2}', "newer Stackyard"), ("{", "damaged")]
-)
-def test_root_that_we_cannot_read_is_left_alone(deploy, tmp_path, text, message):
-    deploy([vendor(tmp_path, "apps/a/1")])
-    (deploy.root / "current/manifest.json").write_text(text)
-    assert message in deploy([], status=2).err
-
-
 def test_two_deploys_at_once_lose_nothing(tmp_path, lmod):
     modules = [vendor(tmp_path, f"apps/{name}/1", check="sleep 1") for name in "ab"]
     site = write_site(tmp_path, modules, module_tool=str(lmod))

@@ -2,24 +2,18 @@
 
 import os
 import re
-import stat
-from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
 
-from stackyard.base.disk import write_atomically
-from stackyard.base.hashing import digest
-from stackyard.base.record import Record
-from stackyard.checks.elf import Binary, read_binary, resolves, system_libraries
+from stackyard.checks.elf import Binary, resolves, system_libraries
+from stackyard.checks.inventory import Inventory, inventory_and_changes, remedy
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import version_order
 from stackyard.model.manifest import CheckResult
 from stackyard.model.module import Module, Owner
 from stackyard.root import store
-from stackyard.root.fingerprint import fingerprint, printable, vendor_files
 from stackyard.root.layout import Root
-from stackyard.root.records import Damaged, read_record
 
 INSPECTION = "files and libraries"
 SHOWN_PROBLEMS = 10
@@ -30,89 +24,21 @@ _BASE_SYSTEM = re.compile(
 _NVIDIA_DRIVER = ("libcuda.so*", "libnvidia-*")
 
 
-class Inventory(Record):
-    """An install as it was when first checked."""
-
-    format: Literal[1] = 1
-    fingerprint: str
-    # Size and modification time, by path within the prefix.
-    files: dict[str, tuple[int, int]]
-    binaries: dict[str, Binary]
-
-
-def inventory_path(root: Root, prefix: str) -> Path:
-    return root.inventories / f"{digest(prefix)}.json"
-
-
 def inspect_install(module: Module, cluster: Cluster, root: Root) -> CheckResult:
     if not os.path.isdir(module.prefix):
         problems = [f"{module.prefix} has gone"]
+    elif module.owner is Owner.STORE and store.is_damaged(Path(module.prefix)):
+        problems = [f"the record of {module.prefix} is damaged; {remedy(module, root)}"]
     elif module.launchers and not store.is_complete(Path(module.launchers.folder)):
-        problems = [f"{module.launchers.folder} has gone; deploy again"]
+        problems = [f"{module.launchers.folder} has gone or is damaged; deploy again"]
     else:
-        inventory, problems = _inventory_and_changes(module, root)
+        inventory, problems = inventory_and_changes(module, root)
         problems += _unresolved(module, inventory)
         problems += _too_new(module, inventory, cluster)
     if len(problems) > SHOWN_PROBLEMS:
         problems[SHOWN_PROBLEMS:] = [f"and {len(problems) - SHOWN_PROBLEMS} more"]
     outcome: Literal["failed", "passed"] = "failed" if problems else "passed"
     return CheckResult(name=INSPECTION, outcome=outcome, output="\n".join(problems))
-
-
-def _inventory_and_changes(module: Module, root: Root) -> tuple[Inventory, list[str]]:
-    now = fingerprint(module)
-    changes = []
-    if now != module.fingerprint:
-        changes.append(f"{module.prefix} has changed since its checks; deploy again to accept that")
-    if module.is_vendors:
-        return _take_inventory(module.prefix, now, dict(vendor_files(module))), changes
-    found, path = dict(_all_files(module.prefix)), inventory_path(root, module.prefix)
-    try:
-        known = read_record(Inventory, path)
-    except Damaged:
-        known = None
-    if not known or known.fingerprint != now:
-        known = _take_inventory(module.prefix, now, found)
-        write_atomically(path, known.model_dump_json())
-    seen = _sizes_and_times(found)
-    damage = [f"{name} has gone" for name in known.files if name not in seen]
-    damage += [
-        f"{name} {'has changed' if name in known.files else 'was added'}"
-        for name, state in seen.items()
-        if known.files.get(name) != state
-    ]
-    if damage:
-        how = "uninstall it with Spack" if module.owner is Owner.SPACK else "remove that folder"
-        changes += [f"{module.prefix} is not as installed; {how}, and deploy again", *damage]
-    return known, changes
-
-
-def _all_files(prefix: str) -> Iterator[tuple[str, os.stat_result]]:
-    for parent, folders, files in os.walk(prefix):
-        # Python and Spack write these in the ordinary course of things.
-        folders[:] = [name for name in folders if name not in ("__pycache__", ".spack")]
-        inside = parent[len(prefix) + 1 :]
-        for name in files:
-            if not name.endswith(".pyc"):
-                yield printable(os.path.join(inside, name)), os.lstat(os.path.join(parent, name))
-
-
-def _sizes_and_times(files: Mapping[str, os.stat_result]) -> dict[str, tuple[int, int]]:
-    # A copy of a root keeps the times of files, but not always those of links.
-    return {
-        name: (found.st_size, 0 if stat.S_ISLNK(found.st_mode) else int(found.st_mtime))
-        for name, found in files.items()
-    }
-
-
-def _take_inventory(prefix: str, stamp: str, files: Mapping[str, os.stat_result]) -> Inventory:
-    binaries = {
-        name: binary
-        for name, found in files.items()
-        if stat.S_ISREG(found.st_mode) and (found.st_mode & stat.S_IXUSR or ".so" in name)
-        if (binary := read_binary(os.path.join(prefix, name)))
-    }
-    return Inventory(fingerprint=stamp, files=_sizes_and_times(files), binaries=binaries)
 
 
 def _unresolved(module: Module, inventory: Inventory) -> list[str]:

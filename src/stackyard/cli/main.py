@@ -104,6 +104,7 @@ def commands() -> None:
 
 @commands.command(cls=_SiteCommand)
 @_site_options
+@click.option("--repair", is_flag=True, help="Install again whatever is not as it was installed.")
 def deploy(as_json: bool, **options: Any) -> None:
     """Install, check and publish the modules of SITE."""
     request = _request(**options)

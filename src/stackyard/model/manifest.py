@@ -1,9 +1,11 @@
 """The record of one generation: everything that later commands know about a deploy."""
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal
 
+from stackyard.base.disk import is_closed
 from stackyard.base.record import Record
 from stackyard.model.cluster import Cluster
 from stackyard.model.hardware import Needs
@@ -12,6 +14,10 @@ from stackyard.model.names import Names, parents_of
 from stackyard.model.spec import Spec
 
 WHAT_THERE_IS = "Run `module avail` to see what there is."
+
+
+def withdrawn(name: str) -> str:
+    return f"{name} was withdrawn. {WHAT_THERE_IS}"
 
 
 class Install(InPrefix):
@@ -77,18 +83,26 @@ class Manifest(Record):
         """Whether Lmod's walk over the tree has become a good part of each load."""
         return len(self.names.builds) > 200
 
+    def lost_installs(self) -> list[str]:
+        """The modules whose prefix has gone."""
+        return [
+            name
+            for name, module in self.modules.items()
+            if not (os.path.isdir(module.prefix) or is_closed(module.prefix))
+        ]
+
     def unavailable_after(self, later: Names, reasons: Mapping[str, str]) -> dict[str, str]:
         """List the names that cannot be loaded once `later` is live, each with its reason.
 
         These are all that were ever published or are in `reasons`, but for any whose file
         would stand in the way of a name in `later`.
         """
-        withdrawn = {name: f"{name} was withdrawn. {WHAT_THERE_IS}" for name in self.names.builds}
+        published = {name: withdrawn(name) for name in self.names.builds}
         files = set(later.builds)
         folders = {parent for name in files for parent in parents_of(name)}
         kept = {}
         # The given reasons come first, and win.
-        for name, reason in (dict(reasons) | self.unavailable | withdrawn | dict(reasons)).items():
+        for name, reason in (dict(reasons) | self.unavailable | published | dict(reasons)).items():
             if name not in folders and files.isdisjoint([name, *parents_of(name)]):
                 kept[name] = reason
                 files.add(name)

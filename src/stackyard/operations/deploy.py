@@ -12,6 +12,7 @@ from stackyard.base.paths import own_sources
 from stackyard.catalogue.join import Catalogue, build_catalogue, refuse_clashes
 from stackyard.checks import check
 from stackyard.checks.cluster_checks import node_types_for
+from stackyard.checks.inventory import damage_in
 from stackyard.checks.tree import check_tree
 from stackyard.config.site import SiteFile
 from stackyard.jobs.schedulers import scheduler_of
@@ -25,6 +26,7 @@ from stackyard.render.generation import render_modules
 from stackyard.render.launcher_folders import ensure_launchers
 from stackyard.render.modulefiles import modulefile_paths
 from stackyard.render.pages import render_pages
+from stackyard.root import store
 from stackyard.root.access import access_kept_on_failure, grant_access, grant_entry
 from stackyard.root.claim import claim_for
 from stackyard.root.fingerprint import fingerprint
@@ -50,6 +52,8 @@ class Request:
     refresh: bool = False
     on_cluster: bool = False
     checks: bool = True
+    # Install again whatever in the store is not as it was installed.
+    repair: bool = False
 
 
 class Deployment:
@@ -65,7 +69,8 @@ class Deployment:
             raise BadInput(f"{site_file.document.where(('permissions',))}: {error}") from None
         claim_for(self.root, self.further_names)
         self.live_number = self.root.live_number()
-        self.live = self.root.live() or Manifest()
+        # With --only, what is live stays, so a damaged manifest cannot be passed over.
+        self.live = (request.only and self.root.live()) or self.root.live_or_what_is_left()
         self.tool = choose_module_tool(site_file, self.root)
         spack = spack_for(site_file, request.use_spack)
         solved = {} if request.refresh else self.live.solved
@@ -108,6 +113,10 @@ class Deployment:
         items = [self.catalogue.items[name] for name in ready]
         before = [self.catalogue.modules[name] for name in ready]
         was_complete = all(item.install.complete for item in items)
+        if self.request.repair:
+            for module in before:
+                if module.owner is Owner.STORE and damage_in(module, self.root):
+                    store.mark_damaged(Path(module.prefix))
         self.tool.ensure_installed(self.root)
         self.router.install(items)
         ours = [module for module in before if module.owner is Owner.STORE]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stackyard.base.record import Record
-from stackyard.checks.inspection import inventory_path
+from stackyard.checks.inventory import inventory_path
 from stackyard.model.manifest import Manifest
 from stackyard.model.module import Owner
 from stackyard.root import store

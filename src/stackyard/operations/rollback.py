@@ -1,10 +1,10 @@
 """`stackyard rollback` and `status`: going back to an earlier generation, and choosing one."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.base.record import Record
+from stackyard.model.manifest import Manifest
 from stackyard.operations.report import Report, compare
 from stackyard.render.generation import render_modules
 from stackyard.render.pages import render_pages
@@ -12,7 +12,6 @@ from stackyard.root.access import access_kept_on_failure, grant_access
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
 from stackyard.root.publishing import make_live, seal, stage, staged
-from stackyard.root.records import Damaged
 from stackyard.root.writing import changing
 
 
@@ -42,19 +41,10 @@ def rollback(root: Root, number: int | None) -> Report:
     written afresh, because old ones may be damaged, or unable to unload what newer ones loaded.
     """
     with changing(root), access_kept_on_failure(root):
+        live = root.live_or_what_is_left()
         history = {generation.number: generation for generation in root.history()}
         target = _target(history, root.live_number(), number)
-        earlier = root.manifest_of(target.number)
-        gone = [name for name, m in earlier.modules.items() if not Path(m.prefix).is_dir()]
-        if gone:
-            raise WorkFailed(
-                f"cannot go back to generation {target.number}: the installs of "
-                f"{', '.join(gone)} have gone. Deploy that site file again instead."
-            )
-        try:
-            live = root.require_live()
-        except Damaged:
-            live = earlier  # A damaged generation is a reason to roll back.
+        earlier = _restorable(root, target.number)
         unavailable = live.unavailable_after(earlier.names, earlier.unavailable)
         manifest = earlier.model_copy(update={"unavailable": unavailable})
         with staged(root):
@@ -68,6 +58,16 @@ def rollback(root: Root, number: int | None) -> Report:
     return report.model_copy(update={"generation": published})
 
 
+def _restorable(root: Root, number: int) -> Manifest:
+    manifest = root.manifest_of(number)
+    if gone := manifest.lost_installs():
+        raise WorkFailed(
+            f"cannot go back to generation {number}: the installs of "
+            f"{', '.join(gone)} have gone. Deploy that site file again instead."
+        )
+    return manifest
+
+
 def _target(history: dict[int, Generation], live: int | None, number: int | None) -> Generation:
     choices = ", ".join(str(n) for n in history if n != live) or "none"
     if number is None:
@@ -77,5 +77,5 @@ def _target(history: dict[int, Generation], live: int | None, number: int | None
             f"generation {number} is live" if number == live else f"there is no generation {number}"
         )
         cause = cause if number else "there is no previous generation"
-        raise BadInput(f"{cause}; the others are: {choices}")
+        raise BadInput(f"{cause}; the others are: {choices}. `stackyard deploy` makes a new one.")
     return history[number]

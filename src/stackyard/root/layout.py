@@ -9,8 +9,9 @@ from pathlib import Path
 
 from stackyard.base.errors import BadInput
 from stackyard.base.paths import default_root
+from stackyard.base.quoting import sh
 from stackyard.model.fields import plain_path
-from stackyard.model.manifest import Manifest
+from stackyard.model.manifest import Manifest, withdrawn
 from stackyard.model.permissions import Permissions
 from stackyard.root.generations import Generation, numbers_in, read_generation
 from stackyard.root.manifest_files import read_manifest
@@ -113,7 +114,26 @@ class Root:
         try:
             return read_manifest(self.generation(number))
         except Damaged as error:
-            raise Damaged(f"{error}; use `stackyard rollback` to leave that generation") from None
+            raise Damaged(f"{error}; {self._remedy()}") from None
+
+    def _remedy(self) -> str:
+        root, live = f"--root {sh(self.path)}", self.live_number() or 0
+        for number in reversed([number for number in self.numbers() if number < live]):
+            with suppress(Damaged):
+                if not read_manifest(self.generation(number)).lost_installs():
+                    return f"`stackyard rollback {number} {root}` goes back to a sound generation"
+        return f"`stackyard deploy {root}` publishes the site again"
+
+    def live_or_what_is_left(self) -> Manifest:
+        """The live manifest. If that is damaged, one that has only the live tree's names.
+
+        Those names must stay in later generations, because shells may have them loaded.
+        """
+        with suppress(Damaged):
+            return self.live() or Manifest()
+        tree = self.current / LUA_TREE
+        names = (str(path.relative_to(tree).with_suffix("")) for path in tree.rglob("[!.]*.lua"))
+        return Manifest(unavailable={name: withdrawn(name) for name in sorted(names)})
 
     def newest_readable(self) -> Manifest | None:
         """The live manifest or, if that is damaged, the newest one that is not."""

@@ -1,0 +1,104 @@
+"""Records an install's files when it is first checked, and finds those that change later."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from stackyard.base.disk import write_atomically
+from stackyard.base.hashing import digest
+from stackyard.base.quoting import sh
+from stackyard.base.record import Record
+from stackyard.checks.elf import Binary, read_binary
+from stackyard.model.module import Module, Owner
+from stackyard.root.fingerprint import fingerprint, printable, vendor_files
+from stackyard.root.layout import Root
+from stackyard.root.records import Damaged, read_record
+
+
+class Inventory(Record):
+    """An install as it was when first checked."""
+
+    format: Literal[1] = 1
+    fingerprint: str
+    # Size and modification time, by path within the prefix.
+    files: dict[str, tuple[int, int]]
+    binaries: dict[str, Binary]
+
+
+def inventory_path(root: Root, prefix: str) -> Path:
+    return root.inventories / f"{digest(prefix)}.json"
+
+
+def _all_files(prefix: str) -> Iterator[tuple[str, os.stat_result]]:
+    for parent, folders, files in os.walk(prefix):
+        # Python and Spack write these in the ordinary course of things.
+        folders[:] = [name for name in folders if name not in ("__pycache__", ".spack")]
+        inside = parent[len(prefix) + 1 :]
+        for name in files:
+            if not name.endswith(".pyc"):
+                yield printable(os.path.join(inside, name)), os.lstat(os.path.join(parent, name))
+
+
+def _sizes_and_times(files: Mapping[str, os.stat_result]) -> dict[str, tuple[int, int]]:
+    # A copy of a root keeps the times of files, but not always those of links.
+    return {
+        name: (found.st_size, 0 if stat.S_ISLNK(found.st_mode) else int(found.st_mtime))
+        for name, found in files.items()
+    }
+
+
+def _take_inventory(prefix: str, stamp: str, files: Mapping[str, os.stat_result]) -> Inventory:
+    binaries = {
+        name: binary
+        for name, found in files.items()
+        if stat.S_ISREG(found.st_mode) and (found.st_mode & stat.S_IXUSR or ".so" in name)
+        if (binary := read_binary(os.path.join(prefix, name)))
+    }
+    return Inventory(fingerprint=stamp, files=_sizes_and_times(files), binaries=binaries)
+
+
+def inventory_and_changes(module: Module, root: Root) -> tuple[Inventory, list[str]]:
+    """Return the install's inventory, taken now if it is new, and what has changed since."""
+    now, changes = fingerprint(module), []
+    if now != module.fingerprint:
+        changes.append(f"{module.prefix} has changed since its checks; deploy again to accept that")
+    if module.is_vendors:
+        return _take_inventory(module.prefix, now, dict(vendor_files(module))), changes
+    found, known = dict(_all_files(module.prefix)), _stored(module, root)
+    if not known:
+        known = _take_inventory(module.prefix, now, found)
+        write_atomically(inventory_path(root, module.prefix), known.model_dump_json())
+    if damage := _differences(known, found):
+        changes += [f"{module.prefix} is not as installed; {remedy(module, root)}", *damage]
+    return known, changes
+
+
+def damage_in(module: Module, root: Root) -> list[str]:
+    known = _stored(module, root)
+    return _differences(known, dict(_all_files(module.prefix))) if known else []
+
+
+def remedy(module: Module, root: Root) -> str:
+    if module.owner is Owner.SPACK:
+        return "uninstall it with Spack, and deploy again"
+    return f"`stackyard deploy --repair --root {sh(root.path)}` installs it again"
+
+
+def _stored(module: Module, root: Root) -> Inventory | None:
+    with suppress(Damaged):
+        known = read_record(Inventory, inventory_path(root, module.prefix))
+        return known if known.fingerprint == fingerprint(module) else None
+    return None
+
+
+def _differences(known: Inventory, found: Mapping[str, os.stat_result]) -> list[str]:
+    seen = _sizes_and_times(found)
+    gone = [f"{name} has gone" for name in known.files if name not in seen]
+    return gone + [
+        f"{name} {'has changed' if name in known.files else 'was added'}"
+        for name, state in seen.items()
+        if known.files.get(name) != state
+    ]
