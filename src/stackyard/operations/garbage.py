@@ -3,17 +3,22 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from stackyard.base.record import Record
 from stackyard.checks.inventory import inventory_path
 from stackyard.model.manifest import Manifest
 from stackyard.model.module import Owner
+from stackyard.model.permissions import user_name
 from stackyard.root import store
+from stackyard.root.forwarding import mend_links, note_successors
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
 from stackyard.root.publishing import staged
+from stackyard.root.records import Damaged
 from stackyard.root.sharing import POOL, drop_unused, pooled_files
+from stackyard.root.usage import DAY_SECONDS
 from stackyard.root.writing import changing
 
 
@@ -24,12 +29,15 @@ class Garbage(Record):
     bytes: int
     # Others may use these, so they are only named.
     unused_spack_installs: tuple[str, ...]
+    # What could not be judged or removed, each with the reason.
+    left: tuple[str, ...] = ()
 
     def lines(self) -> Iterator[str]:
         verb = "removed" if self.removed else "would remove"
         yield from (f"{verb} generation {number}" for number in self.generations)
         yield from (f"{verb} {folder}" for folder in self.installs)
         yield from (f"left to Spack: {prefix}" for prefix in self.unused_spack_installs)
+        yield from (f"left: {reason}" for reason in self.left)
         yield f"{'Freed' if self.removed else 'This would free'} {self.bytes / 2**20:,.1f} MB."
 
 
@@ -38,15 +46,27 @@ def collect(root: Root, keep: int | None, grace: int | None, dry_run: bool) -> G
         return _find(root, keep, grace)
     with changing(root):
         garbage = _find(root, keep, grace)
+        old = _readable(root, garbage.generations).values()
+        successors = note_successors(root, old, root.require_live())
         # Generations go first, and whole, so that none that is listed has lost its installs.
         for number in garbage.generations:
             with staged(root):
                 root.generation(number).rename(root.staging)
-        for folder in map(Path, garbage.installs):
-            store.remove(folder)
+        installs = list(map(Path, garbage.installs))
+        mend_links(root, successors, installs)
+        for folder in installs:
+            store.remove(folder, successors.get(folder.name))
             inventory_path(root, str(folder)).unlink(missing_ok=True)
         drop_unused(root.store / POOL)
         return garbage.model_copy(update={"removed": True})
+
+
+def _readable(root: Root, numbers: Iterable[int]) -> dict[int, Manifest]:
+    manifests = {}
+    for number in numbers:
+        with suppress(Damaged):
+            manifests[number] = root.manifest_of(number)
+    return manifests
 
 
 def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
@@ -58,21 +78,35 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
     kept = _kept_generations(history, root.live_number(), keep or cluster.keep.generations, cutoff)
     old = [generation.number for generation in history if generation.number not in kept]
 
-    folders = store.folders_in(root.store)
-    used = {path for number in kept for path in _paths_in(root.manifest_of(number))}
+    manifests = _readable(root, kept)
+    used = {path for manifest in manifests.values() for path in _paths_in(manifest)}
     # By name, because administrators may reach one root by several paths.
     names = {part for path in used for part in Path(path).parts}
+    folders = store.folders_in(root.store)
     wanted = [
         folder
         for folder in folders
-        if folder.name in names or _is_permanent(folder) or _made_at(folder) > cutoff
+        if folder.name in names
+        or _is_permanent(folder)
+        or _made_at(folder) > cutoff
+        or (grace and _started_at(folder) > cutoff - DAY_SECONDS)
     ]
     spared = {path for folder in wanted for path in store.with_all_that_it_uses(folder)}
     unused = [folder for folder in folders if folder not in spared]
+
+    # What a damaged record uses is not known.
+    damaged = [f"generation {number}" for number in sorted(kept - manifests.keys())]
+    damaged += map(str, filter(store.is_damaged, sorted(spared)))
+    left = [f"every install, while the record of {each} is damaged" for each in damaged]
+    foreign = [folder for folder in unused if not os.access(folder, os.W_OK)]
+    left += [
+        f"{folder}, which only {user_name(folder.stat().st_uid)} can remove" for folder in foreign
+    ]
+    unused = [] if damaged else [folder for folder in unused if folder not in foreign]
     from_spack = {
         module.prefix
-        for number in old
-        for module in root.manifest_of(number).modules.values()
+        for manifest in _readable(root, old).values()
+        for module in manifest.modules.values()
         if module.owner is Owner.SPACK
     }
     return Garbage(
@@ -81,6 +115,7 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
         installs=tuple(map(str, unused)),
         bytes=_size([*unused, *map(root.generation, old)], root.store / POOL),
         unused_spack_installs=tuple(sorted(from_spack - used)),
+        left=tuple(left),
     )
 
 
@@ -98,7 +133,7 @@ def _paths_in(manifest: Manifest) -> Iterator[str]:
     yield manifest.module_tool
     for module in manifest.modules.values():
         environment = module.environment
-        yield module.prefix
+        yield from (module.prefix, *module.closed_folders)
         yield from environment.variables.values()
         for table in (environment.prepend, environment.append, environment.private):
             yield from (folder for folders in table.values() for folder in folders)
@@ -112,6 +147,15 @@ def _is_permanent(folder: Path) -> bool:
 
 def _made_at(folder: Path) -> float:
     return (folder / store.COMPLETE_MARKER if store.is_complete(folder) else folder).stat().st_mtime
+
+
+def _started_at(folder: Path) -> float:
+    """When an install's Python last started, to within a day, where access times are kept.
+
+    A venv goes on using the install that it was made from. Python reads this file at each start.
+    """
+    hooks = folder.glob("lib/python*/site-packages/00-stackyard.pth")
+    return max((hook.stat().st_atime for hook in hooks), default=0)
 
 
 def _size(folders: Iterable[Path], pool: Path) -> int:

@@ -1,0 +1,69 @@
+"""Links from removed installs to their successors, so that users' venvs outlive gc.
+
+A venv names the prefix that it was made from. A record keeps whose each removed prefix was, so
+that its link can follow that module through later rebuilds.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from stackyard.base.disk import write_atomically
+from stackyard.base.record import Record
+from stackyard.model.manifest import Manifest
+from stackyard.model.module import Module, Owner
+from stackyard.root import store
+from stackyard.root.layout import Root
+from stackyard.root.records import Damaged, read_record
+
+RECORD = ".forwards.json"
+
+
+class Forwards(Record):
+    format: Literal[1] = 1
+    # By the name of a folder in the store: the module that had it, and its Python release.
+    modules: dict[str, tuple[str, str]] = {}
+
+
+def _python_release(module: Module) -> str:
+    return ".".join(module.python.split(".")[:2])
+
+
+def note_successors(root: Root, old: Iterable[Manifest], live: Manifest) -> dict[str, Path]:
+    """Record whose the old generations' installs are, and return each one's successor by name."""
+    path = root.store / RECORD
+    known = Forwards()
+    with suppress(Damaged):
+        known = read_record(Forwards, path)
+    owners = dict(known.modules)
+    for module in (module for manifest in old for module in manifest.modules.values()):
+        if module.owner is Owner.STORE and module.name in live.modules:
+            owners[Path(module.prefix).name] = (module.name, _python_release(module))
+    in_use = {Path(module.prefix).name for module in live.modules.values()}
+    owners = {folder: owner for folder, owner in owners.items() if folder not in in_use}
+    if owners != known.modules:
+        write_atomically(path, Forwards(modules=owners).model_dump_json())
+    return {
+        folder: _link_text(root, Path(successor.prefix))
+        for folder, (name, python) in owners.items()
+        # A venv cannot move to another release of Python.
+        if (successor := live.modules.get(name)) and _python_release(successor) == python
+    }
+
+
+def _link_text(root: Root, prefix: Path) -> Path:
+    return Path(prefix.name) if (root.store / prefix.name).is_dir() else prefix
+
+
+def mend_links(root: Root, successors: Mapping[str, Path], doomed: Iterable[Path]) -> None:
+    """Point each link that leads nowhere, or to an install about to go, at today's successor."""
+    going = {folder.name for folder in doomed}
+    for name, successor in successors.items():
+        link = root.store / name
+        is_stale = store.is_forwarded(link) and link.readlink().name in going
+        if is_stale or not os.path.exists(link):
+            (new := link.with_name(f".{name}.next")).unlink(missing_ok=True)
+            new.symlink_to(successor)
+            new.replace(link)
