@@ -51,6 +51,8 @@ class CheckResult(Record):
     output: str = ""
     # Set where the check ran in a job.
     node_type: str = ""
+    # Faults that do not block a deploy, because earlier releases published such modules.
+    warnings: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:

@@ -1,7 +1,8 @@
 """The one way through: site file, installs, modules, files, checks, published generation."""
 
+import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -39,6 +40,8 @@ from stackyard.routes.router import Router
 from stackyard.routes.spack import spack_for
 from stackyard.routes.user_tool import user_tool_item
 
+# conda's files have room for a path of 255 bytes, and an environment lies in PREFIX/conda.
+LONGEST_PREFIX = 249
 SKIPPED = CheckResult(name="all checks", outcome="not checked here", output="checks were off")
 
 
@@ -83,6 +86,12 @@ class Deployment:
             scheduler_of(self.cluster)
         self.catalogue = build_catalogue(self.items, site_file, self.root)
         self.selected = self._select(self.catalogue)
+        self.to_install = {
+            name
+            for name, module in self.catalogue.modules.items()
+            if name in self.selected and not _is_installed(module)
+        }
+        _refuse_long_prefixes(self.catalogue.modules[name] for name in sorted(self.to_install))
 
     @property
     def further_names(self) -> list[str]:
@@ -222,10 +231,26 @@ class Deployment:
         return report.model_copy(update={"generation": number})
 
     def report(self, manifest: Manifest, changed: set[str]) -> Report:
-        report = compare(self.live, manifest, changed, self.waiting_for)
+        report = compare(self.live, manifest, changed, self.waiting_for, self.to_install)
         return report.model_copy(
             update={"warnings": tuple(cautions(self.live, manifest, self.root))}
         )
+
+
+def _is_installed(module: Module) -> bool:
+    if module.owner is Owner.STORE:
+        return store.is_complete(Path(module.prefix))
+    return module.is_vendors or bool(module.fingerprint)
+
+
+def _refuse_long_prefixes(modules: Iterable[Module]) -> None:
+    for module in modules:
+        excess = len(os.fsencode(module.prefix)) - LONGEST_PREFIX
+        if excess > 0 and any(kind == "conda" for kind, *_ in module.components):
+            raise BadInput(
+                f"{module.name} would be installed in {module.prefix}, and conda's packages take "
+                f"a path of at most {LONGEST_PREFIX} bytes; choose a root that is {excess} shorter"
+            )
 
 
 @cache

@@ -1,11 +1,12 @@
 """What a plan or a deploy tells the administrator."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Literal
 
 from stackyard.base.errors import last_lines
 from stackyard.base.record import Record
 from stackyard.model.manifest import CheckResult, Manifest
+from stackyard.model.module import Module
 
 SHOWN_OUTPUT_LINES = 4
 
@@ -17,6 +18,10 @@ class Change(Record):
     prefix: str = ""
     waiting_for: str = ""
     checks: tuple[CheckResult, ...] = ()
+    # True where a published module gets another install, which has to be made.
+    rebuilds: bool = False
+    # Such as "~ numpy 2.1 -> 2.2", "+ pandas 2.3" and "- six 1.17".
+    packages: tuple[str, ...] = ()
 
 
 class Report(Record):
@@ -24,13 +29,19 @@ class Report(Record):
     # The folders whose default is new or has moved.
     defaults: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
+    # What was done to the site's locks, or would be.
+    locks: tuple[str, ...] = ()
     # None where nothing was published.
     generation: int | None = None
 
     def lines(self) -> Iterator[str]:
+        yield from self.locks
         for change in self.modules:
             detail = f"waiting for {change.waiting_for}" if change.waiting_for else ""
             yield f"{change.action:<7}{change.name}  ({detail or change.route + ' route'})"
+            if change.rebuilds:
+                yield f"  rebuilds its install, as {change.prefix}"
+            yield from (f"  {package}" for package in change.packages)
             yield from result_lines(change.checks)
         for folder, name in self.defaults.items():
             yield f"default {folder} -> {name}"
@@ -40,14 +51,21 @@ class Report(Record):
 
 def result_lines(results: Iterable[CheckResult]) -> Iterator[str]:
     for result in results:
-        yield f"  {result.outcome}: {result.title}"
+        is_doubtful = result.warnings and result.outcome == "passed"
+        yield f"  {'warning' if is_doubtful else result.outcome}: {result.title}"
+        yield from (f"    {warning}" for warning in result.warnings)
         if result.output:
             yield last_lines(result.output, SHOWN_OUTPUT_LINES)
 
 
 def compare(
-    live: Manifest, wanted: Manifest, changed: set[str], waiting_for: Mapping[str, str]
+    live: Manifest,
+    wanted: Manifest,
+    changed: set[str],
+    waiting_for: Mapping[str, str],
+    to_install: Container[str] = (),
 ) -> Report:
+    """Report how `wanted` differs. `to_install` has the modules whose install was not there."""
     changes = []
     for name, module in sorted((live.modules | wanted.modules).items()):
         action: Literal["add", "change", "keep", "remove"] = "keep"
@@ -56,14 +74,35 @@ def compare(
         elif name in changed:
             action = "change" if name in live.modules else "add"
         checks = wanted.results.get(name, ()) if name in changed else ()
+        before = live.modules.get(name, module)
         changes.append(
             Change(
-                name=name, action=action, route=module.owner, prefix=module.prefix, checks=checks
+                name=name,
+                action=action,
+                route=module.owner,
+                prefix=module.prefix,
+                checks=checks,
+                rebuilds=name in to_install and name in live.modules,
+                packages=tuple(_package_changes(before, module)),
             )
         )
     changes += [
         Change(name=n, action="wait", waiting_for=w) for n, w in sorted(waiting_for.items())
     ]
-    before, after = live.names.defaults, wanted.names.defaults
-    moved = {folder: name for folder, name in sorted(after.items()) if before.get(folder) != name}
+    old, new = live.names.defaults, wanted.names.defaults
+    moved = {folder: name for folder, name in sorted(new.items()) if old.get(folder) != name}
     return Report(modules=tuple(changes), defaults=moved)
+
+
+def _package_changes(before: Module, after: Module) -> Iterator[str]:
+    if before.components == after.components:
+        return
+    old, new = ({(kind, name): rest for kind, name, *rest in m.components} for m in (before, after))
+    for key in sorted(old.keys() | new.keys()):
+        if key not in old:
+            yield f"+ {key[1]} {new[key][0]}"
+        elif key not in new:
+            yield f"- {key[1]} {old[key][0]}"
+        elif old[key] != new[key]:
+            rebuilt = " (another file)" if old[key][0] == new[key][0] else ""
+            yield f"~ {key[1]} {old[key][0]} -> {new[key][0]}{rebuilt}"

@@ -62,8 +62,13 @@ def _module(module: Module) -> dict[str, Any]:
 
 def _part(component: Component) -> dict[str, Any]:
     kind, name, version, digest = component
-    part: dict[str, Any] = {"type": "library", "name": name, "version": version}
-    purl = f"pkg:{'generic' if kind == 'spack' else kind}/{quote(name)}@{quote(version, safe='')}"
+    part: dict[str, Any] = {
+        "type": "container" if kind == "image" else "library",
+        "name": name,
+        "version": version,
+    }
+    purl_type = kind if kind in ("conda", "pypi") else "generic"
+    purl = f"pkg:{purl_type}/{quote(name)}@{quote(version, safe='')}"
     part |= {"bom-ref": f"{kind}:{name}@{version}#{digest}", "purl": purl}
     if kind == "spack":
         return part | {"properties": [{"name": "spack:hash", "value": digest}]}
