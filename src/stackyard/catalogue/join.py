@@ -18,6 +18,9 @@ from stackyard.model.permissions import group_id
 from stackyard.root.layout import Root
 from stackyard.routes.item import Item
 
+# How many of the things that a module waits for are named.
+NAMED_CAUSES = 3
+
 
 @dataclass
 class Catalogue:
@@ -40,12 +43,16 @@ def build_catalogue(items: Sequence[Item], site_file: SiteFile, root: Root) -> C
         cycle = error.args[1][::-1]
         where = catalogue.items[cycle[0]].where
         raise BadInput(f"{where}: modules load each other: {' -> '.join(cycle)}") from None
+    causes: dict[str, list[str]] = {}
     for name in order:
         item, loads = catalogue.items[name], catalogue.loads[name]
         _refuse_wrong_card(described[name], item.where, cluster)
-        causes = [item.waiting_for, *(catalogue.waiting_for.get(other) for other in loads)]
-        if any(causes):
-            catalogue.waiting_for[name] = " and ".join(dict.fromkeys(filter(None, causes)))
+        inherited = (cause for other in loads for cause in causes[other])
+        causes[name] = list(dict.fromkeys(filter(None, [item.waiting_for, *inherited])))
+        if causes[name]:
+            unnamed = len(causes[name]) - NAMED_CAUSES
+            more = [f"{unnamed} more"] if unnamed > 0 else []
+            catalogue.waiting_for[name] = " and ".join([*causes[name][:NAMED_CAUSES], *more])
             continue
         module = _joined(described[name], item, [catalogue.modules[other] for other in loads])
         catalogue.modules[name] = finish(module, item, cluster, root)
