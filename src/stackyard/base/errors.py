@@ -1,9 +1,19 @@
 """Failures that the user sees as a message and an exit status, never as a traceback."""
 
 import difflib
+import errno
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+_UNSUPPORTED = "Its file system lacks something that Stackyard needs: links, locks or flushing."
+_LIKELY_CAUSES = {
+    errno.ENOSYS: _UNSUPPORTED,
+    errno.EOPNOTSUPP: _UNSUPPORTED,
+    errno.ENOTEMPTY: "A program still writes there or, on NFS, has a file open; end it and retry.",
+    errno.ENOSPC: "Free some room, as with `stackyard gc`, and run this again.",
+    errno.EDQUOT: "Your quota of bytes or of files is used up; `stackyard gc` may free enough.",
+}
 
 
 class StackyardError(Exception):
@@ -53,13 +63,32 @@ class Mistakes:
 def exit_on_failure() -> Iterator[None]:
     try:
         yield
-    except StackyardError as error:
-        print(f"stackyard: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(f"stackyard: {where}{error.strerror or error}", file=sys.stderr)
-        sys.exit(1)
+    except (StackyardError, OSError) as error:
+        first = _first_failure(error)
+        print(f"stackyard: {_message(first)}", file=sys.stderr)
+        if first is not error:
+            print(f"Cleaning up then failed too: {_message(error)}", file=sys.stderr)
+        sys.exit(getattr(first, "exit_status", 1))
+
+
+def _first_failure(error: Exception) -> Exception:
+    """Look behind a file system error for the failure whose clean-up raised it."""
+    earlier = error.__context__
+    while isinstance(error, OSError) and isinstance(earlier, (StackyardError, OSError)):
+        # These two are how code asks whether a file is there.
+        is_question = isinstance(earlier, (FileNotFoundError, FileExistsError))
+        if not is_question and _message(earlier) != _message(error):
+            return _first_failure(earlier)
+        earlier = earlier.__context__
+    return error
+
+
+def _message(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    files = " -> ".join(str(name) for name in (error.filename, error.filename2) if name)
+    cause = ": ".join(filter(None, [files, error.strerror or str(error)]))
+    return f"{cause}. {_LIKELY_CAUSES[error.errno]}" if error.errno in _LIKELY_CAUSES else cause
 
 
 def last_lines(output: str, count: int = 15) -> str:
