@@ -112,7 +112,13 @@ def test_kill_at_each_step(site, tmp_path):
             assert site.live_edition() == 1
     assert site.live_edition() == site.edition
     steps = killed.read_text()
-    for place in ("filling", "written", "_run_script", "os.rename seal", "os.symlink make_live"):
+    for place in (
+        "filling",
+        "written",
+        "subprocess.Popen run",
+        "os.rename seal",
+        "os.symlink make_live",
+    ):
         assert place in steps
     site.assert_next_deploy_succeeds()
 

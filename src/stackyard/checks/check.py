@@ -1,28 +1,26 @@
 """Checks modules as a user meets them: clean shell, load, the application's checks, unload."""
 
-import os
 import re
-import shutil
-import signal
-import subprocess
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from stackyard.base import progress
+from stackyard.base.disk import clear_away, discard
 from stackyard.base.errors import last_lines
 from stackyard.base.parallel import run_all, usable_cores
 from stackyard.base.templates import render
+from stackyard.checks.output import absent_from, ending_of, shorten_log, text_of
+from stackyard.checks.processes import TIME_LIMIT_SECONDS as TIME_LIMIT_SECONDS
+from stackyard.checks.processes import ScriptRunner
+from stackyard.checks.programs import PROGRAMS_CHECK, programs_warnings
 from stackyard.model.manifest import CheckResult, Manifest
 from stackyard.model.module import Check, Module
 from stackyard.render.init import render_init
 from stackyard.render.modulefiles import files_to_load
 from stackyard.root.layout import write_files
 
-TIME_LIMIT_SECONDS = 15 * 60
-KEPT_OUTPUT_CHARACTERS = 4000
 LOAD_CHECK = "load and unload"
 _BOOKKEEPING = re.compile(r"_$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES_|LOADEDMODULES$")
 
@@ -40,22 +38,19 @@ class Subject:
 def run_checks(names: Iterable[str], subject: Subject, logs: Path) -> Results:
     """Check each name on this machine. A short name is only loaded and unloaded."""
     names = sorted(names)
-    running: set[int] = set()
     results: Results = {}
 
     def check(name: str) -> None:
-        _run_script(prepare(name, subject, logs), running)
+        runner.run(folder := prepare(name, subject, logs))
+        discard(folder / "home")
         advance(1)
         results[name] = read_results(name, subject.manifest.modules.get(name), logs)
 
     if not names:
         return {}
-    with progress.step(f"Checking {len(names)} module names", len(names)) as advance:
-        try:
-            run_all([partial(check, name) for name in names], usable_cores())
-        finally:
-            for group in list(running):
-                _kill(group)
+    title = f"Checking {len(names)} module names"
+    with progress.step(title, len(names)) as advance, ScriptRunner() as runner:
+        run_all([partial(check, name) for name in names], usable_cores())
     return dict(sorted(results.items()))
 
 
@@ -66,7 +61,7 @@ def _folder(name: str, logs: Path) -> Path:
 def prepare(name: str, subject: Subject, logs: Path) -> Path:
     """Make a folder with a check.sh for this name, which can run on any node."""
     folder, manifest = _folder(name, logs), subject.manifest
-    shutil.rmtree(folder, ignore_errors=True)
+    clear_away(folder)
     trees = _excerpt(name, subject, folder) if manifest.is_large else subject.trees
     script = render("checks/check.sh", name=name, module=manifest.modules.get(name))
     write_files(folder, {"init.sh": render_init(trees, manifest)["init.sh"], "check.sh": script})
@@ -81,48 +76,14 @@ def _excerpt(name: str, subject: Subject, folder: Path) -> Path:
     return folder
 
 
-def _kill(group: int) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGKILL)
-
-
-def _run_script(folder: Path, running: set[int]) -> None:
-    environment = {"PATH": "/usr/bin:/bin", "HOME": str(folder / "home"), "LANG": "C.UTF-8"}
-    # A deploy inside a job must keep to the job's GPUs.
-    environment |= {k: v for k, v in os.environ.items() if k in ("USER", "CUDA_VISIBLE_DEVICES")}
-    with (folder / "log").open("w") as log:
-        process = subprocess.Popen(
-            ["bash", "--noprofile", "--norc", "check.sh"],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        running.add(process.pid)
-        try:
-            process.wait(TIME_LIMIT_SECONDS)
-        except subprocess.TimeoutExpired:
-            _kill(process.pid)
-            process.wait()
-            log.write(f"stopped at the time limit of {TIME_LIMIT_SECONDS} s\n")
-        running.discard(process.pid)
-    shutil.rmtree(folder / "home", ignore_errors=True)
-
-
-def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.exists() else ""
-
-
 def _environment(path: Path) -> dict[str, str]:
-    return dict(row.partition("=")[::2] for row in _text(path).split("\0") if row)
+    return dict(row.partition("=")[::2] for row in text_of(path).split("\0") if row)
 
 
 def read_results(name: str, module: Module | None, logs: Path) -> tuple[CheckResult, ...]:
     folder = _folder(name, logs)
     if problem := _load_problem(name, module, folder):
-        output = f"{problem}\n{_text(folder / 'log')}"[:KEPT_OUTPUT_CHARACTERS]
+        output = f"{problem}\n{ending_of(folder / 'log')}"
         return (CheckResult(name=LOAD_CHECK, outcome="failed", output=output.strip()),)
     checks = enumerate(module.checks if module else ())
     results = (_check_result(check, folder / str(index)) for index, check in checks)
@@ -148,13 +109,15 @@ def _load_problem(name: str, module: Module | None, folder: Path) -> str:
 
 
 def _check_result(check: Check, stem: Path) -> CheckResult:
-    output, status = _text(stem.with_suffix(".out")), _text(stem.with_suffix(".status")).strip()
+    printed, status = stem.with_suffix(".out"), text_of(stem.with_suffix(".status")).strip()
+    output = ending_of(printed).rstrip()
     if not status:
         reasons = "; ".join(line.partition(": ")[2] for line in output.splitlines())
         return CheckResult(name=check.name, outcome="not checked here", output=reasons)
-    packed = "".join(output.split())
-    absent = [text for text in check.expect if "".join(text.split()) not in packed]
-    output = output.rstrip()[-KEPT_OUTPUT_CHARACTERS:]
+    absent = absent_from(printed, check.expect)
+    shorten_log(printed)
+    if check.name == PROGRAMS_CHECK:
+        return CheckResult(name=check.name, outcome="passed", warnings=programs_warnings(printed))
     if status != "0":
         output += f"\n`{check.run.strip()}` ended with status {status}"
     elif absent:

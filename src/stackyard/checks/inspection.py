@@ -6,11 +6,12 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
 
+from stackyard.checks.doubts import doubts_about
 from stackyard.checks.elf import Binary, resolves, system_libraries
 from stackyard.checks.inventory import Inventory, inventory_and_changes, remedy
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import version_order
-from stackyard.model.manifest import CheckResult
+from stackyard.model.manifest import CheckResult, Manifest
 from stackyard.model.module import Module, Owner
 from stackyard.root import store
 from stackyard.root.layout import Root
@@ -24,7 +25,8 @@ _BASE_SYSTEM = re.compile(
 _NVIDIA_DRIVER = ("libcuda.so*", "libnvidia-*")
 
 
-def inspect_install(module: Module, cluster: Cluster, root: Root) -> CheckResult:
+def inspect_install(module: Module, manifest: Manifest, root: Root) -> CheckResult:
+    warnings: list[str] = []
     if not os.path.isdir(module.prefix):
         problems = [f"{module.prefix} has gone"]
     elif module.owner is Owner.STORE and store.is_damaged(Path(module.prefix)):
@@ -34,11 +36,15 @@ def inspect_install(module: Module, cluster: Cluster, root: Root) -> CheckResult
     else:
         inventory, problems = inventory_and_changes(module, root)
         problems += _unresolved(module, inventory)
-        problems += _too_new(module, inventory, cluster)
-    if len(problems) > SHOWN_PROBLEMS:
-        problems[SHOWN_PROBLEMS:] = [f"and {len(problems) - SHOWN_PROBLEMS} more"]
+        problems += _too_new(module, inventory, manifest.cluster)
+        warnings += dict.fromkeys(doubts_about(module, manifest))
+    for found in (problems, warnings):
+        if len(found) > SHOWN_PROBLEMS:
+            found[SHOWN_PROBLEMS:] = [f"and {len(found) - SHOWN_PROBLEMS} more"]
     outcome: Literal["failed", "passed"] = "failed" if problems else "passed"
-    return CheckResult(name=INSPECTION, outcome=outcome, output="\n".join(problems))
+    return CheckResult(
+        name=INSPECTION, outcome=outcome, output="\n".join(problems), warnings=tuple(warnings)
+    )
 
 
 def _unresolved(module: Module, inventory: Inventory) -> list[str]:

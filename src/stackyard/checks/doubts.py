@@ -1,0 +1,45 @@
+"""Finds what is probably a mistake in a module, but has never blocked a deploy."""
+
+import os
+from collections.abc import Iterator
+
+from stackyard.checks.programs import lost_interpreters
+from stackyard.model.manifest import Manifest
+from stackyard.model.module import Module
+from stackyard.model.names import with_everything_loaded_by
+
+
+def doubts_about(module: Module, manifest: Manifest) -> Iterator[str]:
+    if module.is_vendors:
+        yield from _missing_paths(module)
+    yield from lost_interpreters(module)
+    yield from _contradictions(module, manifest)
+
+
+def _missing_paths(module: Module) -> Iterator[str]:
+    if not os.listdir(module.prefix):
+        yield f"{module.prefix} is empty"
+    environment = module.environment
+    for table in (environment.prepend, environment.append, environment.private):
+        for variable, paths in table.items():
+            yield from (
+                f"{path}, in {variable}, does not exist" for path in filter(_is_lost, paths)
+            )
+    for variable, value in environment.variables.items():
+        if value.startswith(f"{module.prefix}/") and _is_lost(value) and " " not in value:
+            yield f"{variable} names a path in the prefix that does not exist"
+
+
+def _is_lost(text: str) -> bool:
+    """A list of paths, or one that is filled in later, cannot be judged."""
+    return text.startswith("/") and not set(text) & set(":${*") and not os.path.exists(text)
+
+
+def _contradictions(module: Module, manifest: Manifest) -> Iterator[str]:
+    holders = dict.fromkeys(module.slots, module.name)
+    for name in sorted(with_everything_loaded_by(module.loads, manifest.names.loads)):
+        for slot in manifest.modules[name].slots:
+            if (holder := holders.setdefault(slot, name)) == module.name:
+                yield f"it replaces {name}, which it also loads"
+            elif holder != name:
+                yield f"it loads both {holder} and {name}, and one replaces the other"

@@ -1,0 +1,58 @@
+"""Finds the programs of a module that cannot start, without running any of them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from stackyard.base.templates import render
+from stackyard.checks.output import text_of
+from stackyard.model.module import Check, Module
+
+PROGRAMS_CHECK = "Python programs import"
+_FAULT = "cannot start: "
+# As pip, uv and conda write the script for an entry point.
+_ENTRY_POINT = re.compile(r"^from ([\w.]+) import (\w+)\n(?s:.*)sys\.exit\(", re.MULTILINE)
+_LARGEST_ENTRY_SCRIPT = 2000
+
+
+def _scripts(module: Module) -> Iterator[tuple[Path, list[str], str]]:
+    """Each script that the module puts on PATH, with the words after its #! and its start."""
+    for folder in module.environment.prepend.get("PATH", ()):
+        if f"{folder}/".startswith(f"{module.prefix}/"):
+            for path in sorted(Path(folder).glob("*")):
+                with suppress(OSError):
+                    if path.is_file() and os.access(path, os.X_OK):
+                        with path.open(errors="replace") as stream:
+                            start = stream.read(_LARGEST_ENTRY_SCRIPT)
+                        if start.startswith("#!"):
+                            yield path, start[2:].partition("\n")[0].split(), start
+
+
+def lost_interpreters(module: Module) -> Iterator[str]:
+    for path, command, _ in _scripts(module):
+        if command and not os.path.exists(command[0]):
+            yield f"{path.name} {_FAULT}its interpreter {command[0]} does not exist"
+
+
+def programs_check(module: Module) -> tuple[Check, ...]:
+    """A check that imports the entry point of each Python program, if the module has any."""
+    by_interpreter = defaultdict(list)
+    for path, command, start in _scripts(module):
+        if len(start) < _LARGEST_ENTRY_SCRIPT and (found := _ENTRY_POINT.search(start)):
+            # Under a long path, the script starts its Python through sh.
+            names_python = "python" in "".join(command)
+            python = tuple(command) if names_python else (str(path.with_name("python")),)
+            if os.path.exists(python[0]):
+                by_interpreter[python].append(f"{found[1]}:{found[2]}:{path.name}")
+    if not by_interpreter:
+        return ()
+    private = module.environment.private
+    script = render("checks/programs.sh", programs=by_interpreter, private=private, fault=_FAULT)
+    return (Check(name=PROGRAMS_CHECK, run=script),)
+
+
+def programs_warnings(printed: Path) -> tuple[str, ...]:
+    return tuple(re.findall(rf"^\S.* {_FAULT}.*", text_of(printed), re.MULTILINE))
