@@ -16,7 +16,7 @@ _SCALAR = ["string", "number", "boolean"]
 
 def site_schema(kinds: Sequence[type[Entry]]) -> dict[str, Any]:
     entry: Any = reduce(operator.or_, kinds)
-    whole = create_model("Site", __base__=Site, modules=(tuple[entry, ...], ...))
+    whole = create_model("Site", __base__=Site, modules=(tuple[entry, ...], ()))
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {**dialect, **_as_people_write_it(whole.model_json_schema())}
 

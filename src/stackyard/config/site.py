@@ -1,25 +1,28 @@
 """The site file: what a cluster is, and which modules it publishes."""
 
+import glob
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from stackyard.base.errors import BadInput, Mistakes
 from stackyard.base.paths import RECIPES
 from stackyard.base.record import Record
 from stackyard.config.collection import Collection
 from stackyard.config.entry import Entry, Listed, read_entry
-from stackyard.config.yaml_input import Document, read_document
+from stackyard.config.yaml_input import Document, Location, read_document
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import (
     Folders,
     Format,
     Line,
+    Lines,
     PathText,
     check_module_name,
 )
@@ -57,7 +60,22 @@ class Site(Cluster):
     # Left out, it is published wherever there is a scheduler.
     publish_tool: bool | None = None
     # As written. Each is validated apart, as the kind of entry that it is.
-    modules: tuple[Any, ...]
+    modules: tuple[Any, ...] = ()
+    # Patterns for files with further entries.
+    include: Lines = ()
+
+    @model_validator(mode="after")
+    def _has_entries(self) -> Self:
+        if "modules" not in self.model_fields_set and not self.include:
+            raise ValueError("the key 'modules' is required")
+        return self
+
+
+class Included(Record):
+    """A file of further entries. It may also be just their list."""
+
+    format: Format = 1
+    modules: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,12 +88,16 @@ class SiteFile:
     def read(cls, path: Path, kinds: Sequence[type[Entry]]) -> "SiteFile":
         """Read a site whose entries are of the given kinds, and report its mistakes together."""
         document, mistakes, entries = read_document(path), Mistakes(), []
+        documents = [document]
         with mistakes.noted():
             site = document.validate(Site)
-        written = document.data.get("modules") if isinstance(document.data, dict) else None
-        for index, entry in enumerate(written if isinstance(written, list) else ()):
-            with mistakes.noted():
-                entries.append(read_entry(document, ("modules", index), entry, kinds))
+            for included in _included_paths(site, document):
+                with mistakes.noted():
+                    documents.append(_read_included(included))
+        for source in documents:
+            for location, entry in _written_entries(source, may_be_bare=source is not document):
+                with mistakes.noted():
+                    entries.append(read_entry(source, location, entry, kinds))
         mistakes.report()
         return cls(site, document, tuple(entries))
 
@@ -99,3 +121,33 @@ class SiteFile:
     @cached_property
     def cluster(self) -> Cluster:
         return Cluster(**{key: getattr(self.site, key) for key in Cluster.model_fields})
+
+
+def _included_paths(site: Site, document: Document) -> list[Path]:
+    """Find each included file once. A folder may be empty, but must not be misspelt."""
+    found = {document.path.resolve(): document.path}
+    for index, pattern in enumerate(site.include):
+        folder = document.path.parent
+        matches = sorted(glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True))
+        path = document.path_to(pattern)
+        if not matches and not (re.search(r"[*?[]", path.name) and path.parent.is_dir()):
+            raise document.refusal([(("include", index), f"no file matches {path}")])
+        for match in matches:
+            found.setdefault((folder / match).resolve(), folder / match)
+    return list(found.values())[1:]
+
+
+def _read_included(path: Path) -> Document:
+    document = read_document(path)
+    if not isinstance(document.data, list):
+        document.validate(Included)
+    return document
+
+
+def _written_entries(document: Document, may_be_bare: bool) -> list[tuple[Location, Any]]:
+    data = document.data
+    if may_be_bare and isinstance(data, list):
+        return [((index,), entry) for index, entry in enumerate(data)]
+    written = data.get("modules") if isinstance(data, dict) else None
+    entries = written if isinstance(written, list) else []
+    return [(("modules", index), entry) for index, entry in enumerate(entries)]
