@@ -61,7 +61,7 @@ def test_spider_cache_keeps_awkward_help(deploy, tmp_path, tool):
     # Only the cache still holds the text.
     modulefile = deploy.root / "modulefiles/apps/text/1.0.lua"
     modulefile.write_text("")
-    assert user.run("module spider apps/text/1.0").text.count(text) == 2
+    assert user.run("module spider apps/text/1.0").text.count(text) == 3
     user.run("module load apps/text")
 
 

@@ -1,5 +1,5 @@
 -- apps/tensorflow/0.10.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 0.10.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -18,12 +18,14 @@ stackyard.module{
   name = "apps/tensorflow/0.10.0",
   id = "adf61bda623f",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.4",
   builds = {
     {
       build = "apps/gcc/tensorflow/0.10.0-py34-cpu",
       changes = {
         {"load", "apps/binapps/python/3.4.5"},
         {"load", "compilers/gcc/system"},
+        {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/0.10.0-py34-cpu"},
         {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-3d806c0bfd4c"},
         {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-06df5043fb41"},
         {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-3d806c0bfd4c/bin"},

@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.11.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -23,6 +23,7 @@ stackyard.module{
   name = "apps/tensorflow/1.11.0",
   id = "619426ccdd81",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.6",
   builds = {
     {
       build = "apps/gcc/tensorflow/1.11.0-py36-gpu",
@@ -36,6 +37,7 @@ stackyard.module{
         {"load", "libs/cuda/9.0.176"},
         {"load", "libs/cudnn/7.3.0"},
         {"load", "compilers/gcc/system"},
+        {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-gpu"},
         {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-91cf1592f75e"},
         {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-460e437f97a8"},
         {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-91cf1592f75e/bin"},
@@ -50,6 +52,7 @@ stackyard.module{
       changes = {
         {"load", "apps/binapps/python/3.6.15"},
         {"load", "compilers/gcc/system"},
+        {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
         {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53"},
         {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ab99a1e49216"},
         {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53/bin"},

@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.2.1, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -18,12 +18,14 @@ stackyard.module{
   name = "apps/tensorflow/1.2.1",
   id = "5c13541a1052",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.5",
   builds = {
     {
       build = "apps/gcc/tensorflow/1.2.1-py35-cpu",
       changes = {
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
+        {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.2.1-py35-cpu"},
         {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-46701f4c4023"},
         {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-960dc8bfe5ac"},
         {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-46701f4c4023/bin"},

@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.8.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -23,6 +23,7 @@ stackyard.module{
   name = "apps/tensorflow/1.8.0",
   id = "b14303816566",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.5",
   builds = {
     {
       build = "apps/gcc/tensorflow/1.8.0-py35-gpu",
@@ -36,6 +37,7 @@ stackyard.module{
         {"load", "libs/cuda/9.0.176"},
         {"load", "libs/cudnn/7.0.3"},
         {"load", "compilers/gcc/system"},
+        {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-gpu"},
         {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-fcc4a02f9971"},
         {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-78862e84fe2b"},
         {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-fcc4a02f9971/bin"},
@@ -50,6 +52,7 @@ stackyard.module{
       changes = {
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
+        {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
         {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc"},
         {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-f63f30d71be3"},
         {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc/bin"},

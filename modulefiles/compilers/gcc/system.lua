@@ -1,5 +1,5 @@
 -- compilers/gcc/system, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: system")
 whatis("Description: This machine's own GCC")
 help([[
@@ -10,6 +10,7 @@ stackyard.module{
   name = "compilers/gcc/system",
   id = "7e9d45fef3b7",
   slots = {["compilers/gcc"] = "3077ade04e34"},
+  prefix = "/usr",
   changes = {
     {"set", "GCCDIR", "/usr"},
   },

@@ -1,6 +1,6 @@
 -- libs/cudnn/7.3.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 7.3.0")
 help([[
 Examples and job scripts: /opt/apps/docs/libs_cudnn.html]])
-stackyard.module{name = "libs/cudnn/7.3.0", id = "8e34bc480a5b", slots = {["libs/cudnn"] = "df052e80347e"}, changes = {}}
+stackyard.module{name = "libs/cudnn/7.3.0", id = "8e34bc480a5b", slots = {["libs/cudnn"] = "df052e80347e"}, prefix = "/opt/nvidia/cudnn-7.3.0", changes = {}}

@@ -11,9 +11,10 @@ from stackyard.config.build import Recipe
 from stackyard.config.entry import Entry
 from stackyard.config.site import Naming
 from stackyard.model.cluster import Cluster
-from stackyard.model.fields import expand, one_line
+from stackyard.model.fields import USER_VALUE, expand, one_line
 from stackyard.model.manifest import Install
 from stackyard.model.module import (
+    PYTHON_SLOT,
     Check,
     Environment,
     Example,
@@ -22,7 +23,7 @@ from stackyard.model.module import (
     Owner,
     SearchPaths,
 )
-from stackyard.model.names import folder_of, short_name_of, start_variable
+from stackyard.model.names import application_of, folder_of, short_name_of, start_variable
 from stackyard.model.spec import Spec
 from stackyard.render.launchers import launcher_digest
 from stackyard.root.fingerprint import fingerprint
@@ -30,6 +31,7 @@ from stackyard.root.layout import Root, stable_python_path
 from stackyard.routes.item import Item
 
 SITE_CHECK = "site check"
+_LICENCE_SERVER = re.compile(r"\d*@[^/]+")
 
 
 def describe(item: Item, naming: Naming | None) -> Module:
@@ -48,7 +50,7 @@ def describe(item: Item, naming: Naming | None) -> Module:
     # A prefix's name is all that we know of its version.
     version = install.version if item.recipe else name.rpartition("/")[2]
     short_name = short_name_of(name, version)
-    slot = "/".join(short_name.split("/")[:2]) if short_name else folder_of(name)
+    slot = application_of(name)
     if naming and not entry.name:
         category, *_, package, label = name.split("/")
         values |= {"category": category, "package": package, "label": label}
@@ -58,6 +60,10 @@ def describe(item: Item, naming: Naming | None) -> Module:
     components = (*install.components, *(build.components if build else ()))
     needs = (build.needs if build else application.needs).overridden_by(install.needs)
     checks = _checks(application, entry, install)
+    environment = install.environment.overlaid_with(_own_environment(entry, install))
+    # Only one `python` can be first on PATH.
+    python_slot = PYTHON_SLOT if install.interpreter else ""
+    slots = (slot, python_slot, entry.family and f"family {entry.family}")
     return Module(
         name=name,
         version=version,
@@ -79,10 +85,13 @@ def describe(item: Item, naming: Naming | None) -> Module:
         optional_libraries=(*application.optional_libraries, *entry.optional_libraries),
         default=entry.default,
         short_name=short_name,
-        environment=install.environment.overlaid_with(_own_environment(entry, install)),
+        environment=environment,
         loads=entry.loads,
-        # Only one `python` can be first on PATH.
-        slots=(slot, "python") if install.interpreter else (slot,),
+        slots=tuple(filter(None, slots)),
+        displaces=(PYTHON_SLOT,) if _has_vendors_python(install, environment) else (),
+        family=entry.family,
+        conflicts=entry.conflicts,
+        hidden=entry.hidden,
         python=install.interpreter.version if install.interpreter else "",
         needs=needs.overridden_by(entry.needs),
         compute=application.compute,
@@ -98,18 +107,29 @@ def _own_environment(entry: Entry, install: Install) -> Environment:
     def text(value: str) -> str:
         return expand(value, prefix=install.prefix, version=install.version)
 
+    def placed(item: str) -> str:
+        """Put a relative folder under the prefix. A licence server is no folder."""
+        if USER_VALUE.match(item) or _LICENCE_SERVER.fullmatch(item):
+            return item
+        return os.path.normpath(os.path.join(install.prefix, item))
+
     def paths(table: Mapping[str, tuple[str, ...]]) -> SearchPaths:
         return {
-            name: tuple(os.path.normpath(os.path.join(install.prefix, text(p))) for p in folders)
-            for name, folders in table.items()
-            if folders
+            name: tuple(map(placed, map(text, items))) for name, items in table.items() if items
         }
 
-    return Environment(
-        variables={name: text(value) for name, value in entry.env.items()},
+    return Environment.setting(
+        {name: text(value) for name, value in entry.env.items()},
+        aliases={name: text(command) for name, command in entry.aliases.items()},
         prepend=paths(entry.paths),
+        append=paths(entry.append),
         private=paths(entry.private_paths | {"LD_PRELOAD": entry.preload}),
     )
+
+
+def _has_vendors_python(install: Install, environment: Environment) -> bool:
+    folders = environment.prepend.get("PATH", ()) if install.owner is Owner.VENDOR else ()
+    return any(os.path.isfile(f"{f}/{name}") for f in folders for name in ("python", "python3"))
 
 
 def _example(recipe: Recipe | None, checks: Sequence[Check]) -> Example | None:
@@ -159,7 +179,7 @@ def _checks(application: Application, entry: Entry, install: Install) -> tuple[C
 def finish(module: Module, item: Item, cluster: Cluster, root: Root) -> Module:
     """Adds the launchers and the fingerprint. The needs and private paths must be final."""
     environment = module.environment
-    if "MANPATH" in environment.prepend:
+    if "MANPATH" in environment.prepend | environment.append:
         # Without an empty entry, man stops searching the system's pages.
         environment = environment.overlaid_with(Environment(append={"MANPATH": ("",)}))
     launchers = None
@@ -174,7 +194,7 @@ def finish(module: Module, item: Item, cluster: Cluster, root: Root) -> Module:
                 prepend={"PATH": (f"{folder}/bin",)} if launchers.wrapped else {},
             )
         )
-    for name, value in environment.variables.items():
+    for name, value in (environment.variables | environment.per_user | environment.aliases).items():
         try:
             one_line(value)
         except ValueError as error:

@@ -13,12 +13,14 @@ from stackyard.base.errors import did_you_mean
 from stackyard.base.record import Record
 from stackyard.config.yaml_input import ABOUT_KEY, Document, Location, Problem, fields_of
 from stackyard.model.fields import (
+    AliasName,
     Folders,
     Line,
     Lines,
     ModuleName,
     OneOrMore,
     PathVariable,
+    SearchItems,
     ShellVariable,
     Text,
     VariableName,
@@ -27,7 +29,7 @@ from stackyard.model.hardware import Needs
 from stackyard.model.spec import Spec
 
 # How a key is left unset. Entries that share an anchor may carry another kind's key in this way.
-_UNSET = ("", "0", "f", "false", "n", "no", "off")
+UNSET = ("", "0", "f", "false", "n", "no", "off")
 
 
 def _spec(text: str) -> str:
@@ -52,7 +54,17 @@ def _day(value: Any) -> Any:
 
 
 def _message_or_details(value: Any) -> Any:
-    return {"message": value} if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if value.lower() in ("true", "yes", "on"):
+        return {"message": "It will be removed."}
+    return {} if value.lower() in (*UNSET, "null", "~") else {"message": value}
+
+
+def _family(name: str) -> str:
+    if not re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]*)?", name):
+        raise ValueError(f"module tools do not accept {name!r}; use letters, digits and _")
+    return name
 
 
 class Deprecation(Record):
@@ -77,6 +89,7 @@ class Entry(Record):
 
     name: FullName | None = None
     default: bool = False
+    hidden: bool = False
     summary: Line = ""
     help: Text = ""
     homepage: Line = ""
@@ -89,10 +102,14 @@ class Entry(Record):
     # Its programs must be started by an MPI launcher.
     mpi: bool = False
     env: dict[ShellVariable, Line] = {}
-    paths: dict[PathVariable, Folders] = {}
+    paths: dict[PathVariable, SearchItems] = {}
+    append: dict[PathVariable, SearchItems] = {}
+    aliases: dict[AliasName, Line] = {}
     private_paths: dict[VariableName, Folders] = {}
     preload: Folders = ()
     loads: Annotated[tuple[ModuleName, ...], OneOrMore] = ()
+    conflicts: Annotated[tuple[ModuleName, ...], OneOrMore] = ()
+    family: Annotated[str, AfterValidator(_family)] = ""
     needs: Needs = Needs()
     check: Text = ""
     expect: Lines = ()
@@ -101,6 +118,12 @@ class Entry(Record):
     def _expects_only_of_a_check(self) -> Self:
         if self.expect and not self.check:
             raise ValueError("`expect` needs a `check` whose output it describes")
+        return self
+
+    @model_validator(mode="after")
+    def _default_is_not_hidden(self) -> Self:
+        if self.default and self.hidden:
+            raise ValueError("a hidden module cannot be the default; remove one of the two keys")
         return self
 
 
@@ -135,7 +158,7 @@ def read_entry(
     own, problems = dict(written), []
     for key in [key for key in written if key not in fields_of(kind)]:
         owners = [other for other in kinds if key in fields_of(other)]
-        if owners and str(own.pop(key)).lower() not in _UNSET:
+        if owners and str(own.pop(key)).lower() not in UNSET:
             names = " and ".join(f"`{name}`" for other in owners for name in other.selectors)
             problems.append((location, f"`{key}` belongs to {names} entries"))
     return Listed(document.validate_part(kind, own, location, problems), document, location)

@@ -8,6 +8,10 @@ from pydantic import AfterValidator, BeforeValidator
 
 _NAME_PART = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
 LEAKING_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+# A word that follows a release: a lone letter as in 2023b, though not 1.0b2, or a patch level.
+_PATCH = re.compile(
+    r"(?<=\d)[a-z](?![a-z\d])|(?:p|pl|patch|post|sp|u|update)[._-]?\d", re.IGNORECASE
+)
 # Stands for a variable of the user who loads the module.
 USER_VALUE = re.compile(r"(?<!\$)\{env:([A-Za-z_][A-Za-z0-9_]*)\}")
 
@@ -53,14 +57,29 @@ def _variable_name(value: str) -> str:
 
 def _shell_variable(value: str) -> str:
     if value in LEAKING_VARIABLES:
-        raise ValueError(f"{value} would leak into every other program; use `private_paths`")
+        shared = "" if value == "LD_PRELOAD" else ", or `paths` if users' own programs need it"
+        raise ValueError(
+            f"{value} would leak into every other program; use `private_paths`{shared}"
+        )
     if value in ("PATH", "MODULEPATH", "LOADEDMODULES"):
         raise ValueError(f"replacing {value} would break the user's shell; use `paths` to add")
     return value
 
 
 def _path_variable(value: str) -> str:
-    return value if value == "PATH" else _shell_variable(value)
+    """A site may add to what our recipes never touch: compilers and MPI serve users' programs."""
+    return value if value in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH") else _shell_variable(value)
+
+
+def _search_item(value: str) -> str:
+    plain_path(USER_VALUE.sub("", value))
+    return one_line(value)
+
+
+def _alias_name(value: str) -> str:
+    if not is_alias_name(value):
+        raise ValueError(f"{value!r} cannot name an alias; use letters, digits and . _ -")
+    return value
 
 
 def is_alias_name(value: str) -> bool:
@@ -97,6 +116,7 @@ ModuleName = Annotated[str, AfterValidator(check_module_name)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 ShellVariable = Annotated[VariableName, AfterValidator(_shell_variable)]
 PathVariable = Annotated[VariableName, AfterValidator(_path_variable)]
+AliasName = Annotated[str, AfterValidator(_alias_name)]
 Release = Annotated[str, AfterValidator(_release)]
 Sha256 = Annotated[str, AfterValidator(_sha256)]
 
@@ -106,6 +126,8 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 OneOrMore = BeforeValidator(_as_list)
 Lines = Annotated[tuple[Line, ...], OneOrMore]
 Folders = Annotated[tuple[PathText, ...], OneOrMore]
+# Folders, licence servers, or either with {env:NAME} in it.
+SearchItems = Annotated[tuple[Annotated[str, AfterValidator(_search_item)], ...], OneOrMore]
 
 
 def expand(text: str, **values: str) -> str:
@@ -115,9 +137,17 @@ def expand(text: str, **values: str) -> str:
 
 @cache
 def version_order(version: str) -> tuple[tuple[int, int | str], ...]:
-    """Sorts 1.9 before 1.10, and 0.9.0rc0 before 0.9.0."""
-    parts = re.findall(r"\d+|[A-Za-z]+", version)
-    return (*((2, int(part)) if part.isdigit() else (0, part) for part in parts), (1, 0))
+    """Sorts 1.9 before 1.10, 0.9.0rc0 before 0.9.0, and 1.1.1 before 1.1.1w and 1.1.1p2."""
+    order: list[tuple[int, int | str]] = []
+    for part in re.finditer(r"\d+|[A-Za-z]+", text := re.sub(r"^[vVR](?=\d)", "", version)):
+        word = part[0].lower()
+        if word.isdigit():
+            order.append((3, int(word)))
+        elif _PATCH.match(text, part.start()) and order:
+            order.append((2, word))
+        else:
+            order.append((0, "" if word == "dev" else word))
+    return (*order, (1, 0))
 
 
 def newest(*versions: str | None) -> str | None:

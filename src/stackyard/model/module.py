@@ -11,6 +11,8 @@ from stackyard.base.record import Record
 from stackyard.model.fields import USER_VALUE, Line, OneOrMore, Text
 from stackyard.model.hardware import Needs
 
+PYTHON_SLOT = "python"
+
 
 class Owner(StrEnum):
     """Whose a prefix is. Each value is the name that reports give to that route."""
@@ -137,6 +139,14 @@ class Module(InPrefix):
     loads_existing: tuple[str, ...] = ()
     # Loading a module unloads whichever other module holds one of its slots.
     slots: tuple[str, ...] = ()
+    # Slots whose holder it unloads too, without taking them.
+    displaces: tuple[str, ...] = ()
+    # The module tool's own kind of slot, which modules of the site's other trees can hold.
+    family: str = ""
+    # Names or folders that cannot be loaded with it, as its entry spells them.
+    conflicts: tuple[str, ...] = ()
+    # Left out of lists and pages, and loaded only by its whole name.
+    hidden: bool = False
     python: str = ""
     needs: Needs = Needs()
     # Heavy work, which the site's rule for login nodes applies to.

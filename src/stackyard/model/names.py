@@ -4,10 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import takewhile
 
 from stackyard.base.errors import BadInput, did_you_mean
 from stackyard.model.fields import version_order
-from stackyard.model.module import Module
+from stackyard.model.module import PYTHON_SLOT, Module
+
+NOT_TOGETHER = "%s and %s cannot be loaded together, because %s; load one of them at a time."
+# A part of a name that is a version, such as 3, 19.1-beta or R2020a. 7zip and 3d-dna are not.
+_VERSION = re.compile(r"[vR]?\d+[ab]?([._-]\d.*)?|[vR]?\d{4}.*")
 
 
 def folder_of(name: str) -> str:
@@ -22,7 +27,20 @@ def parents_of(name: str) -> list[str]:
 def short_name_of(name: str, version: str) -> str | None:
     """apps/gcc/tensorflow/1.11.0-py36-cpu gives apps/tensorflow/1.11.0."""
     category, *rest = name.split("/")
-    return "/".join([category, *rest[1:-1], version]) if len(rest) >= 3 else None
+    return "/".join([category, *rest[1:-1], version]) if _names_a_compiler(name) else None
+
+
+def application_of(name: str) -> str:
+    """Find what all versions and builds of a module share: the parts before its version."""
+    category, *rest = name.split("/")
+    inner = rest[_names_a_compiler(name) : -1]
+    return "/".join([category, *takewhile(lambda part: not _VERSION.fullmatch(part), inner)])
+
+
+def _names_a_compiler(name: str) -> bool:
+    """Tell apps/gcc/hello/1.0 from apps/hello/1.0/binary."""
+    parts = name.split("/")
+    return len(parts) >= 4 and not _VERSION.fullmatch(parts[2])
 
 
 def start_variable(application: str) -> str:
@@ -57,19 +75,6 @@ def with_everything_loaded_by(names: Iterable[str], loads: Mapping[str, Iterable
     return found
 
 
-def _preference(module: Module) -> tuple[object, ...]:
-    """Rank a module as a default: the marked one, else the newest that runs on the most nodes."""
-    return (
-        module.default,
-        not module.deprecated,
-        version_order(module.version),
-        not module.needs.accelerated,
-        version_order(module.python),
-        -len(module.needs.cpu),
-        module.name,
-    )
-
-
 class Names:
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules = modules
@@ -92,7 +97,7 @@ class Names:
             ):
                 groups[short].append(module)
         full = {name: [module] for name, module in self._modules.items()}
-        return full | {short: _choices(group) for short, group in groups.items()}
+        return full | {short: self._choices(group) for short, group in groups.items()}
 
     @cached_property
     def defaults(self) -> dict[str, str]:
@@ -103,7 +108,7 @@ class Names:
 
         def rank(name: str) -> tuple[object, ...]:
             # A naming scheme may put a short name beside its builds.
-            return max(map(_preference, self.builds[name])), name not in self._modules
+            return max(map(self._preference, self.builds[name])), name not in self._modules
 
         return {folder: max(names, key=rank) for folder, names in by_folder.items()}
 
@@ -113,6 +118,40 @@ class Names:
         return {
             name: {other for build in choices for other in build.loads}
             for name, choices in self.builds.items()
+        }
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        return {name for name, builds in self.builds.items() if builds[0].hidden}
+
+    @cached_property
+    def conflicts(self) -> dict[str, list[str]]:
+        """For each build, the names and folders that must not be loaded with it.
+
+        A conflict holds in both directions, and for every name that leads to the other build.
+        Modules that share a slot swap instead.
+        """
+        declaring = [module for module in self._modules.values() if module.conflicts]
+        reached: dict[str, list[Module]] = defaultdict(list)
+        names_of = defaultdict(set)
+        for name, builds in self.builds.items() if declaring else ():
+            for spelling in (name, *parents_of(name)):
+                reached[spelling] += builds
+            for build in builds:
+                names_of[build.name].add(name)
+        found = defaultdict(set)
+        for module in declaring:
+            for written in module.conflicts:
+                rivals = [b for b in reached[written] if not {*b.slots} & {*module.slots}]
+                if len(rivals) == len(reached[written]):
+                    found[module.name].add(written)
+                for rival in rivals:
+                    found[module.name] |= names_of[rival.name]
+                    found[rival.name] |= names_of[module.name]
+        # A name is left out where its folder is listed.
+        return {
+            name: sorted(other for other in others if folder_of(other) not in others)
+            for name, others in found.items()
         }
 
     def __contains__(self, name: str) -> bool:
@@ -129,16 +168,55 @@ class Names:
     def preferred(self, name: str) -> Module:
         return self.best_of(self.builds[self.resolve(name)])
 
-    @staticmethod
-    def best_of(modules: Iterable[Module]) -> Module:
-        return max(modules, key=_preference)
+    def best_of(self, modules: Iterable[Module]) -> Module:
+        return max(modules, key=self._preference)
 
+    def why_not_together(self, first: Module, second: Module) -> str:
+        """Say in one sentence why two modules cannot both be loaded, if that is so."""
+        shared = {*first.slots} & {*second.slots, *second.displaces}
+        if first.name == second.name:
+            return ""
+        if shared == {PYTHON_SLOT}:
+            reason = "each brings its own Python"
+        elif shared:
+            reason = "each takes the other's place"
+        elif {second.name, *parents_of(second.name)} & {*self.conflicts.get(first.name, ())}:
+            reason = "the site lists them as a conflict"
+        else:
+            return ""
+        return NOT_TOGETHER % (first.name, second.name, reason)
 
-def _choices(group: Iterable[Module]) -> list[Module]:
-    """Order a short name's builds, best first. All have one Python, whatever the node."""
-    python = max(group, key=_preference).python
-    return sorted(
-        (module for module in group if module.python == python),
-        key=lambda module: (module.needs.accelerated, len(module.needs.cpu), _preference(module)),
-        reverse=True,
-    )
+    def _preference(self, module: Module) -> tuple[object, ...]:
+        """The greatest is the default: as marked, else the newest that everyone can load."""
+        return (
+            module.default,
+            not module.hidden,
+            module.name not in self._restricted,
+            not module.deprecated,
+            version_order(module.version),
+            not module.needs.accelerated,
+            version_order(module.python),
+            -len(module.needs.cpu),
+            module.name,
+        )
+
+    @cached_property
+    def _restricted(self) -> set[str]:
+        """The modules that are for one group, and those that load one."""
+        users = defaultdict(list)
+        for name, module in self._modules.items():
+            for other in module.loads:
+                users[other].append(name)
+        return with_everything_loaded_by((n for n, m in self._modules.items() if m.group), users)
+
+    def _choices(self, group: list[Module]) -> list[Module]:
+        """The node may decide the build, but never the Python, and never that it is closed."""
+
+        def kind(module: Module) -> tuple[object, ...]:
+            return module.python, module.hidden, module.name in self._restricted
+
+        def demand(module: Module) -> tuple[object, ...]:
+            return module.needs.accelerated, len(module.needs.cpu), self._preference(module)
+
+        wanted = kind(self.best_of(group))
+        return sorted((m for m in group if kind(m) == wanted), key=demand, reverse=True)

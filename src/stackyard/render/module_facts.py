@@ -1,24 +1,33 @@
 """What a modulefile tells the runtime, as plain data that Lua and Tcl share."""
 
 import calendar
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from stackyard.base.hashing import digest
-from stackyard.model.cluster import Cluster
 from stackyard.model.guard import guard_for
-from stackyard.model.module import Module
+from stackyard.model.manifest import Manifest
+from stackyard.model.module import Environment, Module, Owner
+from stackyard.model.names import build_variable
 from stackyard.model.permissions import group_id
 from stackyard.render.literals import Rows
 
 Facts = dict[str, object]
+Change = tuple[str, ...]
+# In a restricted module's closed folder.
+WITHHELD_FILE = "changes"
 
 
-def module_facts(name: str, builds: Sequence[Module], cluster: Cluster) -> Facts:
-    slots = sorted({slot for build in builds for slot in build.slots})
-    facts = _identity(name) | {"slots": {slot: digest(slot) for slot in slots}}
-    if [build.name for build in builds] == [name]:
-        return facts | _build_facts(builds[0], cluster)
-    choices = ({"build": build.name} | _build_facts(build, cluster) for build in builds)
+def module_facts(name: str, manifest: Manifest) -> Facts:
+    builds = manifest.names.builds[name]
+    facts = _identity(name)
+    facts["slots"] = {slot: digest(slot) for build in builds for slot in build.slots}
+    if displaced := {slot: digest(slot) for build in builds for slot in build.displaces}:
+        facts["displaces"] = displaced
+    if python := builds[-1].python:
+        facts["python"] = ".".join(python.split(".")[:2])
+    if builds[0].name == name:
+        return facts | _build_facts(name, builds[0], manifest)
+    choices = ({"build": build.name} | _build_facts(name, build, manifest) for build in builds)
     return facts | {"builds": Rows(choices)}
 
 
@@ -26,14 +35,27 @@ def unavailable_facts(name: str, reason: str) -> Facts:
     return _identity(name) | {"refusal": reason}
 
 
+def changes_of(environment: Environment) -> Iterator[Change]:
+    """List the changes in the order in which a load makes them."""
+    for variable, value in (environment.variables | environment.per_user).items():
+        # Our own variables have no earlier value to keep, and keeping one takes time.
+        yield "mark" if variable.startswith("__STACKYARD_") else "set", variable, value
+    # Before the prepends, while the lists that Lmod has to parse are still short.
+    yield from (("append", variable, *paths) for variable, paths in environment.append.items())
+    yield from (("prepend", variable, *paths) for variable, paths in environment.prepend.items())
+    yield from (("alias", name, text) for name, text in environment.aliases.items())
+
+
 def _identity(name: str) -> Facts:
     """The digests name variables in shells that are already loaded, so they must not change."""
     return {"name": name, "id": digest(name)}
 
 
-def _build_facts(module: Module, cluster: Cluster) -> Facts:
+def _build_facts(name: str, module: Module, manifest: Manifest) -> Facts:
     facts: Facts = {}
-    if module.needs and (guard := guard_for(module.needs, cluster)).probes:
+    if module.owner is not Owner.STORE:
+        facts["prefix"] = module.prefix
+    if module.needs and (guard := guard_for(module.needs, manifest.cluster)).probes:
         facts["needs"] = Rows({"probe": probe.name, **probe.facts} for probe in guard.probes)
         facts["advice"] = guard.advice
     if module.deprecated:
@@ -43,21 +65,16 @@ def _build_facts(module: Module, cluster: Cluster) -> Facts:
     if module.group:
         terms = module.restrictions
         facts["group"] = {"name": module.group, "id": group_id(module.group), "terms": terms}
-    return facts | {"changes": _changes(module)}
+    if module.withheld:
+        facts["withheld"] = f"{module.withheld}/{WITHHELD_FILE}"
+    return facts | {"changes": Rows(_changes(name, module, manifest))}
 
 
-def _changes(module: Module) -> Rows:
-    environment = module.environment
-    return Rows(
-        [
-            *(("load", other) for other in (*module.loads_existing, *module.loads)),
-            # Our own variables have no earlier value to keep, and keeping one takes time.
-            *(
-                ("mark" if variable.startswith("__STACKYARD_") else "set", variable, value)
-                for variable, value in environment.variables.items()
-            ),
-            # Before the prepends, while the lists that Lmod has to parse are still short.
-            *(("append", key, *paths) for key, paths in environment.append.items()),
-            *(("prepend", key, *paths) for key, paths in environment.prepend.items()),
-        ]
-    )
+def _changes(name: str, module: Module, manifest: Manifest) -> Iterator[Change]:
+    yield from (("conflict", other) for other in manifest.names.conflicts.get(module.name, ()))
+    if module.family:
+        yield "family", module.family
+    yield from (("load", other) for other in (*module.loads_existing, *module.loads))
+    if name != module.name:
+        yield "mark", build_variable(module.application), module.name
+    yield from changes_of(module.environment)

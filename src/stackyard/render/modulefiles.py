@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stackyard.base.templates import render
-from stackyard.model.guard import guard_for
 from stackyard.model.manifest import Manifest
 from stackyard.model.names import Names, folder_of, parents_of, with_everything_loaded_by
 from stackyard.render import literals
 from stackyard.render.module_facts import module_facts, unavailable_facts
-from stackyard.render.page_content import page_stem
+from stackyard.render.module_text import text_of
 from stackyard.render.runtime import Runtime, render_runtimes
 from stackyard.render.spider_cache import render_spider_cache
-from stackyard.root.layout import DOCS, LUA_TREE, RUNTIME_FOLDER, TCL_TREE, File
+from stackyard.root.layout import LUA_TREE, RUNTIME_FOLDER, TCL_TREE, File
 
 
 def modulefile_paths(name: str) -> tuple[str, str]:
@@ -43,37 +42,37 @@ def render_unavailable(manifest: Manifest, root: Path) -> Iterator[File]:
     yield from ((runtime.path, runtime.text) for runtime in runtimes)
     for name in manifest.unavailable:
         yield from _modulefiles(name, manifest, root, runtimes)
-    yield from _modulerc("", None, hidden=sorted(manifest.unavailable)).items()
+    yield from _modulerc(
+        "", None, hidden=sorted({*manifest.unavailable, *manifest.names.hidden})
+    ).items()
     marked = _marked_defaults(manifest.names)
-    yield from render_spider_cache(manifest.names, manifest.unavailable, marked)
+    names = sorted([*manifest.names.builds, *manifest.unavailable])
+    texts = ((name, text_of(name, manifest, root)) for name in names)
+    yield from render_spider_cache(texts, marked, {*manifest.unavailable, *manifest.names.hidden})
 
 
 def _marked_defaults(names: Names) -> dict[str, str]:
-    """Given a default, Lmod would take all of a category such as apps/ for one application."""
+    """List the defaults that the trees name. A folder of hidden modules has none.
+
+    Given a default, Lmod would take all of a category such as apps/ for one application.
+    """
     outer = {parent for name in names.builds for parent in parents_of(folder_of(name))}
-    return {f: name for f, name in names.defaults.items() if "/" in f or f not in outer}
+    return {
+        folder: name
+        for folder, name in names.defaults.items()
+        if ("/" in folder or folder not in outer) and name not in names.hidden
+    }
 
 
 def _modulefiles(
     name: str, manifest: Manifest, root: Path, runtimes: Sequence[Runtime]
 ) -> Iterator[File]:
-    if builds := manifest.names.builds.get(name):
-        facts, module = module_facts(name, builds, manifest.cluster), builds[-1]
-        help_text = _help(name, manifest, root)
-    else:
-        help_text = manifest.unavailable[name]
-        facts, module = unavailable_facts(name, help_text), None
-    values = {"name": name, "module": module, "facts": facts, "literals": literals}
-    values["help"] = literals.wrapped_prose(help_text)
+    reason = manifest.unavailable.get(name)
+    facts = unavailable_facts(name, reason) if reason else module_facts(name, manifest)
+    text = text_of(name, manifest, root)
+    values = {"name": name, "text": text, "facts": facts, "literals": literals}
     for kind, path, runtime in zip(("lua", "tcl"), modulefile_paths(name), runtimes, strict=True):
         yield path, render(f"render/modulefile.{kind}", runtime=runtime.seen_from(name), **values)
-
-
-def _help(name: str, manifest: Manifest, root: Path) -> str:
-    builds = manifest.names.builds[name]
-    page = root / DOCS / f"{page_stem(builds[0].application)}.html"
-    advice = {b.name: guard_for(b.needs, manifest.cluster).advice for b in builds if b.needs}
-    return render("render/help.txt", name=name, builds=builds, advice=advice, page=page).strip()
 
 
 def _modulerc(folder: str, default: str | None, hidden: Sequence[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from stackyard.base.hashing import digest
 from stackyard.base.templates import render
 from stackyard.model.cluster import Cluster
 from stackyard.model.guard import SENTENCES, gpu_models
+from stackyard.model.names import NOT_TOGETHER
 from stackyard.render import literals
 from stackyard.root.layout import LUA_TREE, RUNTIME_FOLDER, TCL_TREE, Root
 from stackyard.root.usage import MONTH_SECONDS
@@ -15,6 +16,21 @@ from stackyard.root.usage import MONTH_SECONDS
 # The last patch release of each Lmod series on which the behaviour suite has passed. Lmod promises
 # nothing about its internals, so the runtime leaves them alone on any other.
 TRIED_LMOD = {"8.6": 19, "8.7": 60}
+# What a load says in both languages, besides what the probes say.
+_SENTENCES = {
+    "retired": "%s is retired. %s",
+    "outsider": "%s is only for members of the group %s. %s",
+    "unreadable": "%s cannot be loaded: only members of the group %s can read its settings.",
+    "gone": "%s cannot be loaded: its folder %s is not there. Please tell your administrators.",
+    "required": "%s cannot replace %s, because another loaded module needs it; unload that first.",
+    "not_together": NOT_TOGETHER,
+    "lacking": "%s has no usable value, so %s goes without %s",
+    "python_home": "PYTHONHOME is %s, which will stop this Python; run `unset PYTHONHOME`",
+    "python_path": (
+        "PYTHONPATH holds %s, which is not for this Python %s; "
+        "unload the module that set it, or run `unset PYTHONPATH`"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +56,7 @@ def render_runtimes(cluster: Cluster, root: Path) -> tuple[Runtime, Runtime]:
         "usage_log": str(Root(root).usage_log) if cluster.usage_log else "",
         "month_seconds": MONTH_SECONDS,
         "gpu_models": list(gpu_models(cluster).items()),
-        "sentences": SENTENCES,
+        "sentences": SENTENCES | _SENTENCES,
     }
     for_lua = {"login_nodes": list(map(_lua_pattern, cluster.login_nodes)), "tried": TRIED_LMOD}
     lua = render("render/runtime/main.lua", site=literals.lua(site | for_lua))

@@ -1,24 +1,25 @@
 """Lmod's spider cache. Lmod's own program would run every modulefile, at each deploy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
+from stackyard.base.quoting import lua
 from stackyard.base.templates import render
-from stackyard.model.names import Names
+from stackyard.render.module_text import ModuleText
 from stackyard.root.layout import LMOD_CACHE, LUA_TREE, File
 
 
 def render_spider_cache(
-    names: Names, unavailable: Mapping[str, str], marked: Mapping[str, str]
+    texts: Iterable[tuple[str, ModuleText]], marked: Mapping[str, str], hidden: Container[str]
 ) -> Iterator[File]:
     """`marked` has the default of each folder that names one."""
 
-    def row(name: str) -> tuple[str, str, bool, str | None, str]:
+    def arguments(name: str, text: ModuleText) -> str:
         folder, _, version = name.rpartition("/")
-        if name in unavailable:
-            return folder, version, False, None, ""
-        build = names.builds[name][-1]
-        return folder, version, marked.get(folder) == name, build.summary, build.help
+        flags = (str(flag).lower() for flag in (marked.get(folder) == name, name in hidden))
+        words = (lua(word) if word else "nil" for word in (text.help, text.version, text.summary))
+        packages = [f"{{{', '.join(map(lua, text.packages))}}}"] if text.packages else []
+        return ", ".join([lua(folder), lua(version), *flags, *words, *packages])
 
-    rows = map(row, sorted([*names.builds, *unavailable]))
+    rows = (arguments(name, text) for name, text in texts)
     yield f"{LMOD_CACHE}/lmodrc.lua", render("render/lmodrc.lua")
     yield f"{LMOD_CACHE}/spiderT.lua", render("render/spiderT.lua", tree=LUA_TREE, rows=rows)

@@ -1,14 +1,17 @@
 """The prefix route: software that is already there. It is only ever read."""
 
+import os
 from pathlib import Path
 
 from stackyard.base.errors import BadInput
-from stackyard.config.entry import Entry, FullName, Listed, SpecText
-from stackyard.model.fields import PathText
+from stackyard.config.entry import UNSET, Entry, FullName, Listed, SpecText
+from stackyard.model.fields import Lines, PathText, expand
 from stackyard.model.manifest import Install
 from stackyard.model.module import Environment, Owner
+from stackyard.model.permissions import group_id
 from stackyard.routes.item import Item
 from stackyard.routes.route import Route
+from stackyard.routes.setup_scripts import effect_of_conda_activation, effect_of_script
 
 # Already on every PATH. Moving them to the front would hide every other module's programs.
 SYSTEM_PREFIXES = (Path("/"), Path("/usr"))
@@ -24,6 +27,8 @@ class PrefixEntry(Entry):
 
     prefix: PathText
     name: FullName
+    # A setup script, and then its arguments. `false` also leaves a conda environment unactivated.
+    source: Lines = ()
     optional: bool = False
     provides: SpecText | None = None
 
@@ -34,26 +39,46 @@ class PrefixRoute(Route[PrefixEntry]):
     def items(self, listed: Listed[PrefixEntry]) -> list[Item]:
         entry = listed.entry
         prefix = listed.path_to(entry.prefix)
-        missing = "" if prefix.is_dir() else f"the folder {prefix}"
+        missing = "" if os.path.isdir(prefix) else f"the folder {prefix}"
         if missing and not entry.optional:
             raise BadInput(
                 f"the prefix {prefix} is not a folder; correct it, or add `optional: true` "
                 "to deploy the rest without it"
             )
-        return [Item(entry, listed.where(), _install(entry.name, prefix), waiting_for=missing)]
+        install = _install(entry, prefix, Environment() if missing else _settings(entry, prefix))
+        return [Item(entry, listed.where(), install, waiting_for=missing)]
 
 
-def _install(name: str, prefix: Path) -> Install:
+def _settings(entry: PrefixEntry, prefix: Path) -> Environment:
+    """Find what the software's own scripts set."""
+    if not entry.source:
+        is_conda = os.path.isdir(prefix / "conda-meta")
+        return effect_of_conda_activation(prefix) if is_conda else Environment()
+    if entry.source[0].lower() in UNSET:
+        return Environment()
+    version = entry.name.rpartition("/")[2]
+    name, *arguments = (expand(word, prefix=str(prefix), version=version) for word in entry.source)
+    if entry.group and not os.access(prefix / name, os.R_OK) and not _is_member(entry.group):
+        return Environment()  # The deploy keeps such a module as a member last published it.
+    return effect_of_script(prefix / name, arguments)
+
+
+def _is_member(group: str) -> bool:
+    return os.geteuid() == 0 or group_id(group) in (os.getegid(), *os.getgroups())
+
+
+def _install(entry: PrefixEntry, prefix: Path, settings: Environment) -> Install:
     prepend = {
-        variable: tuple(str(prefix / folder) for folder in folders if (prefix / folder).is_dir())
+        variable: tuple(filter(os.path.isdir, (str(prefix / folder) for folder in folders)))
         for variable, folders in _FOLDERS.items()
         if prefix not in SYSTEM_PREFIXES
     }
-    *_, package, version = name.split("/")
+    usual = Environment(prepend={variable: paths for variable, paths in prepend.items() if paths})
+    *_, package, version = entry.name.split("/")
     return Install(
         owner=Owner.VENDOR,
         package=package,
         version=version,
         prefix=str(prefix),
-        environment=Environment(prepend={key: paths for key, paths in prepend.items() if paths}),
+        environment=usual.overlaid_with(settings),
     )

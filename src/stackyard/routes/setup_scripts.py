@@ -37,8 +37,8 @@ LD_PRELOAD= /usr/bin/env -0 LD_PRELOAD="${{LD_PRELOAD-}}" >variables
 
 def effect_of_script(script: Path, arguments: Sequence[str] = ()) -> Environment:
     """Source a script in a clean bash. One that fails is a mistake in the site file."""
-    if not script.is_file():
-        raise BadInput(f"the setup script {script} is not a file")
+    if not os.path.isfile(script):
+        raise BadInput(f"the setup script {script} is not a file that you can read")
     return _effect(f". {shlex.join([str(script), *arguments])} || exit", {}, str(script))
 
 

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.10.0-py34-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 0.10.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,10 +13,12 @@ apps/gcc/tensorflow/0.10.0-py34-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
+extensions("numpy/1.14.6, protobuf/3.0.0b2, setuptools/43.0.0, six/1.17.0, wheel/0.33.6")
 stackyard.module{
   name = "apps/gcc/tensorflow/0.10.0-py34-cpu",
   id = "79b0fe9bd615",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.4",
   changes = {
     {"load", "apps/binapps/python/3.4.5"},
     {"load", "compilers/gcc/system"},

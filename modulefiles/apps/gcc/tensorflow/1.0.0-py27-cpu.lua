@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.0.0-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,10 +13,12 @@ apps/gcc/tensorflow/1.0.0-py27-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
+extensions("funcsigs/1.0.2, mock/3.0.5, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, wheel/0.37.1")
 stackyard.module{
   name = "apps/gcc/tensorflow/1.0.0-py27-cpu",
   id = "486403260747",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "2.7",
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},

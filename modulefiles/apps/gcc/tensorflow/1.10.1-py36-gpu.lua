@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.10.1-py36-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,10 +14,17 @@ apps/gcc/tensorflow/1.10.1-py36-gpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
+extensions(table.concat{
+  "absl-py/1.4.0, astor/0.8.1, dataclasses/0.8, gast/0.2.2, grpcio/1.48.2, importlib-metadata/4.8.3, ",
+  "markdown/3.3.7, numpy/1.14.5, protobuf/3.17.3, setuptools/39.1.0, six/1.17.0, tensorboard/1.10.0, ",
+  "tensorflow-gpu/1.10.1, termcolor/1.1.0, typing-extensions/4.1.1, werkzeug/2.0.3, wheel/0.37.1, ",
+  "zipp/3.6.0",
+})
 stackyard.module{
   name = "apps/gcc/tensorflow/1.10.1-py36-gpu",
   id = "f401822b8559",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.6",
   needs = {
     {probe = "cpu", flags = {"avx"}},
     {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 60, 61, 70, 75}},

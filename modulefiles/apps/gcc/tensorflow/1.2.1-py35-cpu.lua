@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.2.1-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,10 +13,16 @@ apps/gcc/tensorflow/1.2.1-py35-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
+extensions(table.concat{
+  "backports-weakref/1.0rc1, bleach/1.5.0, html5lib/0.9999999, importlib-metadata/2.1.3, ",
+  "markdown/3.2.2, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, werkzeug/1.0.1, wheel/0.37.1, ",
+  "zipp/1.2.0",
+})
 stackyard.module{
   name = "apps/gcc/tensorflow/1.2.1-py35-cpu",
   id = "e6c9f3a5a5c4",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.5",
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.8.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,10 +14,16 @@ apps/gcc/tensorflow/1.8.0-py35-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
+extensions(table.concat{
+  "absl-py/0.15.0, astor/0.8.1, bleach/1.5.0, gast/0.2.2, grpcio/1.40.0, html5lib/0.9999999, ",
+  "importlib-metadata/2.1.3, markdown/3.2.2, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, ",
+  "tensorboard/1.8.0, termcolor/1.1.0, werkzeug/1.0.1, wheel/0.37.1, zipp/1.2.0",
+})
 stackyard.module{
   name = "apps/gcc/tensorflow/1.8.0-py35-cpu",
   id = "fdf6c7861248",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.5",
   needs = {
     {probe = "cpu", flags = {"avx"}},
   },

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/2.22.0-py312-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-1152464b570d.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,10 +14,24 @@ apps/gcc/tensorflow/2.22.0-py312-gpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
+extensions(table.concat{
+  "absl-py/2.5.1, astunparse/1.6.3, certifi/2026.10.19.post1, charset-normalizer/3.5.3, ",
+  "flatbuffers/26.12.11, gast/0.7.0, google-pasta/0.2.0, grpcio/1.86.1, h5py/3.14.0, idna/3.22, ",
+  "keras/3.16.0, libclang/18.1.1, markdown-it-py/4.4.0, mdurl/0.1.2, ml-dtypes/0.7.0, namex/0.1.0, ",
+  "numpy/2.5.5, nvidia-cublas-cu12/12.9.3.13, nvidia-cuda-cccl-cu12/12.9.27, ",
+  "nvidia-cuda-cupti-cu12/12.9.79, nvidia-cuda-nvcc-cu12/12.9.86, nvidia-cuda-nvrtc-cu12/12.9.86, ",
+  "nvidia-cuda-runtime-cu12/12.9.79, nvidia-cudnn-cu12/9.29.0.40, nvidia-cufft-cu12/11.4.1.4, ",
+  "nvidia-curand-cu12/10.3.10.19, nvidia-cusolver-cu12/11.7.5.82, nvidia-cusparse-cu12/12.5.10.65, ",
+  "nvidia-nccl-cu12/2.32.7, nvidia-nvjitlink-cu12/12.9.86, nvidia-nvshmem-cu12/3.9.1, ",
+  "opt-einsum/3.4.0, optree/0.20.0, packaging/26.4, protobuf/7.37.1, pygments/2.21.1, ",
+  "requests/2.34.2, rich/15.0.0, six/1.17.0, termcolor/3.4.0, typing-extensions/4.16.0, ",
+  "urllib3/2.8.1, wheel/0.48.0, wrapt/2.5.2",
+})
 stackyard.module{
   name = "apps/gcc/tensorflow/2.22.0-py312-gpu",
   id = "0f811506bd50",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
+  python = "3.12",
   needs = {
     {probe = "cpu", flags = {"avx"}},
     {probe = "glibc", minor = 27},

@@ -1,0 +1,441 @@
+-- What every modulefile of this tree does with its facts. Written by Stackyard.
+-- The file is named by its content, so a modulefile always meets the code that it was written for.
+local site = {
+  login_nodes = {"^login.*$"},
+  usage_log = "",
+  month_seconds = 2629746,
+  gpu_models = {
+    {"Tesla K20", 35}, {" Blackwell ", 120}, {" Ada ", 89}, {"Quadro RTX", 75}, {"RTX A", 86},
+    {"RTX 50", 120}, {"RTX 40", 89}, {"RTX 30", 86}, {"RTX 20", 75}, {"GTX 10", 61}, {"Tesla K40", 35},
+    {"Tesla K80", 37}, {"P100-", 60}, {"V100", 70}, {" T4 ", 75}, {" A100", 80}, {" A30 ", 80},
+    {" A10 ", 86}, {" A40 ", 86}, {" L4 ", 89}, {" L40", 89}, {"H100", 90}, {"H200", 90}, {"B200", 100},
+  },
+  sentences = {
+    cpu = "the CPU lacks %s",
+    glibc = "it needs glibc 2.%s, and this node has 2.%s",
+    no_gpu = "there is no NVIDIA GPU with a driver",
+    old_driver = "CUDA %s needs NVIDIA driver %s, and this node has %s",
+    partial_driver = "some features of CUDA %s need NVIDIA driver %s, and this node has %s",
+    gpu_model = "it is built for GPU architecture %s, and this node has %s",
+    card = "it needs %s, and %s is missing",
+    retired = "%s is retired. %s",
+    outsider = "%s is only for members of the group %s. %s",
+    unreadable = "%s cannot be loaded: only members of the group %s can read its settings.",
+    gone = "%s cannot be loaded: its folder %s is not there. Please tell your administrators.",
+    required = "%s cannot replace %s, because another loaded module needs it; unload that first.",
+    not_together = "%s and %s cannot be loaded together, because %s; load one of them at a time.",
+    lacking = "%s has no usable value, so %s goes without %s",
+    python_home = "PYTHONHOME is %s, which will stop this Python; run `unset PYTHONHOME`",
+    python_path = "PYTHONPATH holds %s, which is not for this Python %s; unload the module that set it, or run `unset PYTHONPATH`",
+  },
+  tried = {["8.6"] = 19, ["8.7"] = 60},
+}
+
+local mode, says = mode(), site.sentences
+local is_guarded = os.getenv("STACKYARD_IGNORE_GUARDS") ~= "1"
+local series, patch = LmodVersion():match("^(%d+%.%d+)%.?(%d*)")
+local is_tried_lmod = (tonumber(patch or "") or 0) <= (site.tried[series or ""] or -1)
+
+-- While Lmod holds little, a load is over before collecting garbage could pay.
+if is_tried_lmod and mode == "load" then
+  local collector = require("_G").collectgarbage
+  if collector("count") < 5000 then collector("stop") end
+end
+
+local function read(path, size)
+  local file = io.open(path, "rb")
+  local text = file and file:read(size or "*a")
+  if file then file:close() end
+  return text or ""
+end
+
+-- Saved collections. Lmod refuses one if a module's dependencies have changed since it was saved,
+-- and otherwise loads just the modules that it lists. Ours follow the site and the node instead.
+local lmod = is_tried_lmod and require("_G")
+local is_restoring = lmod and lmod.mcp.my_name == "MC_MgrLoad"
+
+-- This module's entry in the collection that is being restored.
+local function saved_entry()
+  return (((lmod.rawget(lmod, "_ModuleTable_") or {}).mT or {})[myModuleName()]) or {}
+end
+
+-- The collection may be from a time when our modulefiles showed Lmod their dependencies.
+local function accept_saved_hash()
+  local table_class, application, hash = require("MT"), myModuleName(), saved_entry().hash
+  local hash_of = table_class.getHash
+  function table_class.getHash(self, name) return name == application and hash or hash_of(self, name) end
+end
+
+local function depend_on(other)
+  if not is_restoring or isloaded(other) then return depends_on(other) end
+  local restorer = lmod.mcp
+  lmod.mcp = lmod.MCP
+  depends_on(other)
+  lmod.mcp = restorer
+end
+
+-- Variables that modules set in turn. Each module's earlier value waits in a list, as ID=VALUE,
+-- so that they can be unloaded in any order.
+
+local function escape(text)
+  return (text:gsub("[^%w/:._-]", function(char) return ("%%%02X"):format(char:byte()) end))
+end
+
+local function from_hex(hex) return string.char(tonumber(hex, 16)) end
+local function unescape(text) return (text:gsub("%%(%x%x)", from_hex)) end
+
+-- Lmod has no public way to give a variable a value while unloading.
+local function assign(variable, value)
+  if not is_tried_lmod then return setenv(variable, "") end
+  local variables = require("FrameStk"):singleton():varT()
+  variables[variable] = variables[variable] or require("Var"):new(variable)
+  if value then variables[variable]:set(value) else variables[variable]:unset() end
+end
+
+-- Lmod's output for csh loses braces and escapes ! twice, so such a value follows in octal.
+local function for_csh(command, subject, value, troublesome)
+  if mode ~= "load" or not value:find(troublesome) or myShellType() ~= "csh" then return value end
+  local octal = value:gsub(".", function(char) return ("\\%03o"):format(char:byte()) end)
+  execute{cmd = ("%s %s \"`printf '%s'`\""):format(command, subject, octal), modeA = {"load"}}
+  return (value:gsub(troublesome, "_"))
+end
+
+local function cover(variable, value, id)
+  local earlier, list = os.getenv(variable), "__STACKYARD_COVERED_" .. variable
+  if earlier then setenv(list, (os.getenv(list) or "") .. id .. "=" .. escape(earlier) .. ",") end
+  setenv(variable, for_csh("setenv", variable, value, "[!{}]"))
+end
+
+-- Takes a module's value away. A value that someone else has set since then stays.
+local function uncover(variable, value, id)
+  local list = "__STACKYARD_COVERED_" .. variable
+  local rows = os.getenv(list) or ""
+  local before, earlier, after = rows:match("^(.*)" .. id .. "=([^,]*),(.*)$")
+  if not before then before, after = "", rows end
+  local next_id, covered_by_next, rest = after:match("^(%x+)=([^,]*),(.*)$")
+  if not next_id then
+    if (os.getenv(variable) or "") == value then assign(variable, earlier and unescape(earlier)) end
+  elseif unescape(covered_by_next) == value then
+    after = (earlier and next_id .. "=" .. earlier .. "," or "") .. rest
+  end
+  if rows ~= "" then assign(list, before .. after ~= "" and before .. after or nil) end
+end
+
+-- Fills in each {env:NAME}. Returns nothing if the user has no value that a module can carry.
+local function for_this_user(text, variable, name)
+  local lacking
+  local filled = text:gsub("(%$?){env:([%a_][%w_]*)}", function(dollar, wanted)
+    if dollar ~= "" then return end
+    local value = os.getenv(wanted) or ""
+    if value == "" or value:find("[\r\n]") then lacking = wanted end
+    return value
+  end)
+  if not lacking then return filled end
+  if is_guarded then
+    LmodMessage("Warning from " .. name .. ": " .. says.lacking:format(lacking, variable, text))
+  end
+end
+
+-- Changes to the environment, and the record of them: ACTION=SUBJECT=VALUE, joined by commas.
+
+-- An empty entry makes man search the system's pages. Lmod does not count who wants it, and would
+-- unload the user's own too, so only the first of our modules adds it and the last removes it.
+local function append(variable, value, facts)
+  if value:find(":$") then
+    append_path(variable, value:sub(1, -2))
+    value = ""
+  end
+  if value == "" then
+    local register, earlier = "__STACKYARD_EMPTY_" .. variable, os.getenv(variable) or ""
+    local holders = os.getenv(register)
+    local has_one = earlier ~= "" and (":" .. earlier .. ":"):find("::", 1, true)
+    if not holders and (has_one or mode == "unload") then return end
+    prepend_path(register, facts.name)
+    if holders and holders ~= facts.name then return end
+  end
+  append_path(variable, value)
+end
+
+-- While unloading, Lmod reverses each of these.
+local actions = {
+  append = append,
+  prepend = function(variable, value) prepend_path(variable, value) end,
+  mark = function(variable, value) setenv(variable, value) end,
+  set = function(variable, value) pushenv(variable, for_csh("setenv", variable, value, "[!{}]")) end,
+  cover = function(variable, value, facts) (mode == "load" and cover or uncover)(variable, value, facts.id) end,
+  alias = function(alias, text) set_alias(alias, for_csh("alias", alias, text, "[!']")) end,
+  family = function(name) family(name) end,
+  conflict = function(other) conflict(other) end,
+  load = depend_on,
+}
+
+-- One joined change for each variable: Lmod is three times slower folder by folder.
+local function value_of(change, name)
+  local value = table.concat(change, ":", 3)
+  if mode ~= "load" or change[1] == "alias" or not value:find("{env:", 1, true) then return value end
+  local parts = {}
+  for index = 3, #change do parts[#parts + 1] = for_this_user(change[index], change[2], name) end
+  if #parts > 0 then return table.concat(parts, ":") end
+end
+
+-- Makes the changes, and returns their record.
+local function apply(changes, facts)
+  local record = {}
+  for _, change in ipairs(changes) do
+    local action, subject, value = change[1], change[2], value_of(change, facts.name)
+    if action == "set" and mode == "load" and is_tried_lmod then action = "cover" end
+    if value then
+      actions[action](subject, value, facts)
+      table.insert(record, action .. "=" .. subject .. "=" .. escape(value))
+    end
+  end
+  return table.concat(record, ",")
+end
+
+local function undo(record, facts)
+  local loads = {}
+  for action, subject, value in record:gmatch("(%a+)=([^=]*)=([^,]*)") do
+    if action == "load" then
+      table.insert(loads, 1, subject)
+    else
+      actions[action](subject, unescape(value), facts)
+    end
+  end
+  -- The last first, because an earlier one may be the compiler that reveals it.
+  for _, other in ipairs(loads) do depends_on(other) end
+end
+
+local function check_dependencies(record)
+  for other in ("," .. record):gmatch(",load=([^=]*)=") do depends_on(other) end
+end
+
+-- Adds the changes that only a licence group can read. Returns whether it could.
+local function add_withheld(build)
+  local text = read(build.withheld)
+  for action, subject, hex in text:gmatch("(%a+)=([^=]*)=(%x*)\n") do
+    table.insert(build.changes, {action, subject, (hex:gsub("..", from_hex))})
+  end
+  return text ~= ""
+end
+
+-- A slot is a variable that names the one module of its kind that is loaded.
+local function vacate(kind, id, name)
+  local holder = os.getenv("__STACKYARD_SLOT_" .. id)
+  if not holder or holder == name or not isloaded(holder) then return end
+  if os.getenv("__STACKYARD_ASKED_" .. id) == holder then
+    local reason = kind == "python" and "each brings its own Python" or "each takes the other's place"
+    LmodError(says.not_together:format(holder, name, reason))
+  end
+  LmodMessage("Replacing " .. holder .. " with " .. name)
+  unload(holder)
+end
+
+local function take_slots(facts, changes)
+  local kinds = {}
+  for kind in pairs(facts.slots) do table.insert(kinds, kind) end
+  table.sort(kinds)
+  for kind, id in pairs(facts.displaces or {}) do vacate(kind, id, facts.name) end
+  for _, kind in ipairs(kinds) do
+    local id = facts.slots[kind]
+    vacate(kind, id, facts.name)
+    table.insert(changes, {"mark", "__STACKYARD_SLOT_" .. id, facts.name})
+  end
+end
+
+-- Known to the rest of this `module` command, and never to the shell.
+local function note_as_asked_for(facts)
+  for _, id in pairs(facts.slots) do posix.setenv("__STACKYARD_ASKED_" .. id, facts.name, true) end
+end
+
+-- Each probe returns what keeps a build off this node, and then what merely deserves a warning.
+local probes = {}
+
+function probes.cpu(need)
+  local cpuinfo, missing = "\n" .. read("/proc/cpuinfo", 8192), {}
+  local flags = cpuinfo:match("\nflags%s*:([^\n]*)") or cpuinfo:match("\nFeatures%s*:([^\n]*)")
+  flags = (flags or "") .. " "
+  for _, flag in ipairs(need.flags) do
+    if not flags:find(" " .. flag .. " ", 1, true) then table.insert(missing, flag) end
+  end
+  if #missing > 0 then return says.cpu:format(table.concat(missing, ", ")) end
+end
+
+function probes.glibc(need)
+  local path = read("/proc/self/maps"):match(" (/%S*/libc[.-][%d.]*so[%d.]*)\n") or ""
+  local minor = path:match("libc%-2%.(%d+)")
+  -- The releases of its symbols are near its start, which spares reading 2 MB.
+  if not minor and not read(path, 262144):find("GLIBC_2." .. need.minor .. "\0", 1, true) then
+    local libc = read(path)
+    local _, last = libc:find("release version 2.", 1, true)
+    minor = last and libc:match("^%d+", last + 1)
+  end
+  if minor and tonumber(minor) < need.minor then return says.glibc:format(need.minor, minor) end
+end
+
+-- A model that is not known by name passes.
+local function runs_on_model(need, model)
+  for _, known in ipairs(need.runs_on and site.gpu_models or {}) do
+    if (" " .. model .. " "):find(known[1], 1, true) then
+      for _, arch in ipairs(need.runs_on) do
+        if arch == known[2] then return true end
+      end
+      return false
+    end
+  end
+  return true
+end
+
+function probes.gpu(need)
+  local driver = tonumber(read("/proc/driver/nvidia/version"):match(" (%d+)%.%d") or "")
+  local cards, model, fits = "/proc/driver/nvidia/gpus/", nil, false
+  if not (driver and isDir(cards)) then return says.no_gpu end
+  for card in require("lfs").dir(cards) do
+    local found = read(cards .. card .. "/information"):match("^Model:%s*([^\n]*)")
+    model, fits = found or model, fits or (found and runs_on_model(need, found))
+  end
+  if not model then return says.no_gpu end
+  if need.cuda and driver < need.oldest_driver then
+    return says.old_driver:format(need.cuda, need.oldest_driver, driver)
+  elseif not fits then
+    return says.gpu_model:format(need.built_for, model)
+  elseif need.cuda and driver < need.full_driver then
+    return nil, says.partial_driver:format(need.cuda, need.full_driver, driver)
+  end
+end
+
+function probes.card(need)
+  if not require("lfs").attributes(need.device) then
+    return says.card:format(need.wanted, need.device)
+  end
+end
+
+-- Returns the first build that this node can run, or else the last with its problems.
+local function choose(builds)
+  if mode ~= "load" and mode ~= "show" then return builds[#builds] end
+  for index, build in ipairs(builds) do
+    local problems, warning, is_last = {}, nil, index == #builds
+    local needs = build.needs or {}
+    -- Accelerators are listed last, and rule out a build soonest.
+    for position = #needs, 1, -1 do
+      local problem, doubt = probes[needs[position].probe](needs[position])
+      warning = warning or doubt
+      if problem then table.insert(problems, 1, problem) end
+      if problem and not is_last then break end
+    end
+    if #problems == 0 or is_last then return build, problems, warning end
+  end
+end
+
+local function host_name() return read("/proc/sys/kernel/hostname"):match("%S*") end
+
+local function is_login_node()
+  local host = host_name()
+  for _, pattern in ipairs(site.login_nodes) do
+    if host:match(pattern) or host:match("[^.]*"):match(pattern) then return true end
+  end
+end
+
+local function report(name, build, problems, warning)
+  if warning then LmodMessage("Warning from " .. name .. ": " .. warning) end
+  if #problems == 0 then return end
+  local verdict = "cannot run on " .. host_name() .. ": " .. table.concat(problems, "; ") .. ".\n" .. build.advice
+  -- People load on a login node and carry the environment into a job.
+  if is_login_node() then return LmodMessage(name .. " is loaded for jobs, but " .. verdict) end
+  LmodError(name .. " " .. verdict)
+end
+
+local function is_member(group_id)
+  local status = read("/proc/self/status")
+  local groups = status:match("\nGid:%s*(%d+)") .. " " .. status:match("\nGroups:%s*([%d ]*)")
+  return (" " .. groups .. " "):find(" " .. group_id .. " ", 1, true)
+end
+
+-- Refuses a build that is retired, is not for this user, or has gone.
+local function admit(name, build)
+  local group = build.group
+  if build.retires and os.time() >= build.retires then
+    LmodError(says.retired:format(name, build.deprecated))
+  elseif group and not is_member(group.id) then
+    LmodError(says.outsider:format(name, group.name, group.terms))
+  elseif build.prefix and not isDir(build.prefix) then
+    LmodError(says.gone:format(name, build.prefix))
+  end
+end
+
+local function explain_foreign_python(name, release)
+  local home, warning = os.getenv("PYTHONHOME") or "", "Warning from " .. name .. ": "
+  if home ~= "" then LmodMessage(warning .. says.python_home:format(home)) end
+  for folder in (os.getenv("PYTHONPATH") or ""):gmatch("[^:]+") do
+    if (folder:match("/python(%d%.%d+)/") or release) ~= release then
+      return LmodMessage(warning .. says.python_path:format(folder, release))
+    end
+  end
+end
+
+-- Anyone can write to the log's folder, so append only to a plain file that is this user's own.
+local function log_load(build_name)
+  local fcntl, unistd, files = require("posix.fcntl"), require("posix.unistd"), require("posix.sys.stat")
+  local uid = unistd.getuid()
+  local month = math.floor(os.time() / site.month_seconds)
+  local path = ("%s/v1-%d-%d-%02d"):format(site.usage_log, uid, 1970 + math.floor(month / 12), month % 12 + 1)
+  local found = files.lstat(path)
+  if found and (found.st_uid ~= uid or files.S_ISREG(found.st_mode) == 0) then
+    path, found = ("%s-%d-%d"):format(path, os.time(), unistd.getpid()), nil
+  end
+  local flags = fcntl.O_WRONLY + fcntl.O_APPEND + (found and 0 or fcntl.O_CREAT + fcntl.O_EXCL)
+  local mode = tonumber("640", 8)
+  local descriptor = fcntl.open(path, flags, mode)
+  if descriptor and not found then files.chmod(path, mode) end
+  unistd.write(descriptor, os.time() .. " " .. build_name .. "\n")
+  unistd.close(descriptor)
+end
+
+local function load_build(facts, build, record_variable)
+  local name = facts.name
+  if build.withheld and not add_withheld(build) then LmodError(says.unreadable:format(name, build.group.name)) end
+  if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
+  take_slots(facts, build.changes)
+  setenv(record_variable, apply(build.changes, facts))
+  note_as_asked_for(facts)
+  if facts.python and is_guarded then explain_foreign_python(name, facts.python) end
+  if site.usage_log ~= "" and not os.getenv("__STACKYARD_CHECKING") then
+    pcall(log_load, build.build or name)
+  end
+end
+
+local stackyard = {}
+
+function stackyard.module(facts)
+  -- The modulefile may have changed since the load, so follow the record that the load left.
+  local record_variable = "__STACKYARD_UNDO_" .. facts.id
+  local record = os.getenv(record_variable)
+  if mode == "dependencyCk" then return check_dependencies(record or "") end
+  if mode == "unload" then
+    undo(record or "", facts)
+    return setenv(record_variable, "")
+  end
+  -- Lmod is only taking a collection's hash, which must depend on neither deploys nor the node.
+  if mode == "load" and not isPending(myModuleFullName()) then return end
+
+  local build, problems, warning
+  if not facts.refusal then build, problems, warning = choose(facts.builds or {facts}) end
+  if mode ~= "load" then return build and apply(build.changes, facts) end
+  if is_restoring then
+    accept_saved_hash()
+    -- It was there for another module, which now loads what it needs by itself.
+    if (saved_entry().stackDepth or 0) > 0 and (not build or #problems > 0 and not is_login_node()) then return end
+  end
+  if not build then LmodError(facts.refusal) end
+  if is_guarded then
+    report(facts.name, build, problems, warning)
+    admit(facts.name, build)
+  end
+  load_build(facts, build, record_variable)
+end
+
+-- For help with a backslash, which Lmod's own cache doubles in any text of several lines.
+function stackyard.help(text)
+  help(mode == "spider" and (text:gsub("%s+", " ")) or text)
+end
+
+return stackyard
