@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stackyard.base.errors import BadInput
+from stackyard.base.paths import RECIPES
 from stackyard.config.application import Application, BuildLine, Flavour
 from stackyard.config.lock_inputs import Inputs
 from stackyard.config.lockfile import Lock, lock_path, read_lock
@@ -19,6 +20,8 @@ from stackyard.model.spec import Spec
 INTERPRETER = "conda-python"
 # CentOS 7's. A build that needs more says so in app.yaml, and its guard then enforces it.
 BASELINE_GLIBC = "2.17"
+# In `imports`: whatever the recipe's named packages are imported as.
+ALL_NAMED = "*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,16 @@ class Recipe:
     application: Application
     # The same data before validation, which is all that Spack's side of a recipe can see.
     written: Mapping[str, Any]
+    # The rest is for a recipe that is made from a site's entry. These are the packages it names.
+    named: tuple[str, ...] = ()
+    # The prefix is itself a conda environment, so any Python is its own.
+    is_environment: bool = False
+    # The only programs of that environment to put on PATH.
+    programs: tuple[str, ...] = ()
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.folder.parent == RECIPES
 
     @classmethod
     def read(cls, folder: Path) -> "Recipe":
@@ -91,15 +104,24 @@ class Build:
         return Spec(self.package, self.line.version, variants=self.variants)
 
     @property
+    def requires(self) -> tuple[str, ...]:
+        return self.line.requires or self.flavour.requires
+
+    @property
+    def conda(self) -> tuple[str, ...]:
+        return self.line.conda or self.flavour.conda or self.application.conda
+
+    @property
     def inputs(self) -> Inputs:
         """What the recipe asks of the resolvers."""
 
         def filled(texts: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(text.replace("{version}", self.line.version) for text in texts)
+            # A draft's version may itself end in .*
+            texts = tuple(text.replace("{version}", self.line.version) for text in texts)
+            return tuple(text.replace(".*.*", ".*") for text in texts)
 
         line, flavour, application = self.line, self.flavour, self.application
-        requires = filled(line.requires or flavour.requires)
-        conda = filled(line.conda or flavour.conda or application.conda)
+        requires, conda = filled(self.requires), filled(self.conda)
         glibc = self.needs.glibc or BASELINE_GLIBC
         if not line.python:
             return Inputs(glibc=glibc, conda=conda + requires)
@@ -122,7 +144,8 @@ class Build:
 
     @cached_property
     def interpreter(self) -> "Build | None":
-        return self.select(Spec(INTERPRETER, self.line.python)) if self.line.python else None
+        is_shared = self.line.python and not self.recipe.is_environment
+        return self.select(Spec(INTERPRETER, self.line.python)) if is_shared else None
 
     @property
     def lock_file(self) -> Path:

@@ -63,10 +63,7 @@ class Collection:
             choices = "; ".join(str(build.spec) for build in same_version)
             raise BadInput(f"no build matches '{spec}'. Choose from: {choices}")
         versions = ", ".join(dict.fromkeys(build.line.version for build in builds))
-        raise BadInput(
-            f"{spec.name} has no version {spec.version}. Choose from {versions}, or add a line to "
-            f"packages/{spec.name}/app.yaml and run `stackyard lock {spec.name}`"
-        )
+        raise BadInput(f"{spec.name} has no version {spec.version}. Choose from {versions}")
 
     def select(self, spec: Spec) -> Build:
         """Choose one build as Spack would: newest version, plain flavour, newest Python."""

@@ -35,9 +35,9 @@ def _unmet(lock: Lock, inputs: Inputs) -> Iterator[str]:
         if not (is_met or wanted.marker or name in inputs.excludes):
             yield f"it lacks {wanted}"
     held = {package.name for package in lock.conda}
-    yield from (f"it lacks {text}" for text in inputs.conda if conda_name(text) not in held)
+    yield from (f"it lacks {text}" for text in inputs.conda if package_name(text) not in held)
 
 
-def conda_name(spec: str) -> str:
-    """Take the package's name from a conda spec, without loading rattler."""
+def package_name(spec: str) -> str:
+    """Take the package's name from a conda spec or a Python requirement."""
     return re.split(r"[^\w.-]", spec.rpartition("::")[2].strip())[0].lower()

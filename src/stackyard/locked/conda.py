@@ -1,6 +1,7 @@
 """Installs a lock's conda packages."""
 
 import asyncio
+import json
 import os
 import re
 import tempfile
@@ -24,10 +25,18 @@ def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]])
     An environment brings its own openssl, tput and xz, which must not shadow the system's.
     `expose` maps a folder of the prefix to patterns in the environment.
     """
-    records = [_record(item, path) for item, path in download_lock(lock).items()]
-    environment = prefix / ENVIRONMENT
+    create_environment(lock, environment := prefix / ENVIRONMENT, prefix)
+    for folder, patterns in expose.items():
+        (prefix / folder).mkdir(parents=True, exist_ok=True)
+        for source in (match for pattern in patterns for match in environment.glob(pattern)):
+            (prefix / folder / source.name).symlink_to(os.path.relpath(source, prefix / folder))
+
+
+def create_environment(lock: Lock, environment: Path, prefix: Path) -> None:
+    """Install the conda packages in `environment`, which is the prefix or lies inside it."""
+    records = [_record(item, path) for item, path in download_lock(Lock(conda=lock.conda)).items()]
     # Unpacking inside the prefix keeps the hard links on one file system.
-    with tempfile.TemporaryDirectory(dir=prefix) as unpacked:
+    with tempfile.TemporaryDirectory(dir=prefix, ignore_cleanup_errors=True) as unpacked:
         work = rattler.install(
             records, environment, Path(unpacked), execute_link_scripts=False, show_progress=False
         )
@@ -36,10 +45,11 @@ def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]])
         except Exception as error:  # rattler's errors have no common base
             raise WorkFailed(f"cannot install conda packages into {prefix}: {error}") from None
     _name_interpreters(environment)
-    for folder, patterns in expose.items():
-        (prefix / folder).mkdir(parents=True, exist_ok=True)
-        for source in (match for pattern in patterns for match in environment.glob(pattern)):
-            (prefix / folder / source.name).symlink_to(os.path.relpath(source, prefix / folder))
+
+
+def files_of_packages(environment: Path) -> dict[str, list[str]]:
+    records = (json.loads(path.read_bytes()) for path in environment.glob("conda-meta/*.json"))
+    return {record["name"]: record["files"] for record in records}
 
 
 def _name_interpreters(environment: Path) -> None:

@@ -3,9 +3,11 @@
 Whatever is added here must follow from what `identity` covers.
 """
 
+from collections.abc import Sequence
+
 from stackyard.base.errors import BadInput
 from stackyard.base.hashing import digest
-from stackyard.config.build import Build
+from stackyard.config.build import ALL_NAMED, Build
 from stackyard.locked.identity import (
     application_files,
     hook_files,
@@ -15,14 +17,26 @@ from stackyard.locked.identity import (
 from stackyard.locked.python_home import ENVIRONMENT
 from stackyard.render.launchers import render_bare_guard
 
+# The folder of a conda environment that goes on PATH in place of bin.
+COMMANDS = "commands"
 # A process has one C++ runtime. A wheel would load the system's, too old for conda's packages.
 _LOAD_CXX_RUNTIME = (
     b"import ctypes, _stackyard_startup as hook; ctypes.CDLL(hook.PREFIX + '/lib/libstdc++.so.6')\n"
 )
+_IMPORT_CHECK = """# Imports each package that the module's entry names, in a process of its own.
+import subprocess
+import sys
+
+failed = [name for name in {!r} if subprocess.call([sys.executable, "-c", "import " + name])]
+if failed:
+    sys.exit("cannot import " + ", ".join(failed) + "; an entry's own `check` replaces this one")
+sys.stdout.write({!r})
+"""
 
 
 def content_digest(build: Build, supplied_sha256: str = "") -> str:
-    written = build.recipe.written
+    recipe, written = build.recipe, build.recipe.written
+    from_entry = (recipe.named, recipe.is_environment, recipe.programs)
     return digest(
         *identity_parts(
             build.package,
@@ -32,12 +46,13 @@ def content_digest(build: Build, supplied_sha256: str = "") -> str:
             (item.sha256 for item in (*build.lock.conda, *build.lock.wheels)),
             content_digest(build.interpreter) if build.interpreter else "",
             supplied_sha256,
-        )
+        ),
+        *([repr(from_entry)] if any(from_entry) else []),
     )
 
 
-def added_files(build: Build) -> dict[str, bytes]:
-    """Our own files in the prefix, by relative path."""
+def added_files(build: Build, modules: Sequence[str] = ()) -> dict[str, bytes]:
+    """Our own files in the prefix, by relative path. `modules` are those of the named packages."""
     python = build.line.python
     copied = application_files(build.package, build.folder, python)
     files = {name: path.read_bytes() for name, path in copied.items()}
@@ -45,12 +60,19 @@ def added_files(build: Build) -> dict[str, bytes]:
         return files
     files |= {name: path.read_bytes() for name, path in hook_files(python).items()}
     site_packages = site_packages_of(python)
-    settings = (build.application.imports, build.application.thread_variables)
+    imports = build.application.imports
+    if ALL_NAMED in imports:
+        imports = tuple(modules)
+    if build.recipe.named:
+        report = f"imported {', '.join(modules) or 'nothing, as no named package has a module'}\n"
+        check = _IMPORT_CHECK.format(list(modules), report)
+        files[f"{site_packages}/_stackyard_imports.py"] = check.encode()
+    settings = (imports, build.application.thread_variables)
     hook_line = f"import _stackyard_startup; _stackyard_startup.start(*{settings!r})\n"
     files[f"{site_packages}/00-stackyard.pth"] = hook_line.encode()
     for name, module in build.application.commands.items():
         files[f"bin/{name}"] = f'#!/bin/sh\nexec "${{0%/*}}/python" -P -m {module} "$@"\n'.encode()
-    if build.lock.has_python:
+    if build.lock.has_python and not build.recipe.is_environment:
         # Last on the path, so that the wheels win.
         conda = f"../../../{ENVIRONMENT}/{site_packages}\n"
         files[f"{site_packages}/zz-conda.pth"] = conda.encode()

@@ -9,6 +9,8 @@ from stackyard.config.lockfile import Lock
 from stackyard.locked.conda import install_conda
 from stackyard.locked.contents import added_files
 from stackyard.locked.download import download_lock
+from stackyard.locked.environment import install_environment
+from stackyard.locked.imports import modules_of
 from stackyard.locked.python_home import (
     ENVIRONMENT,
     PythonHome,
@@ -30,7 +32,9 @@ def install_build(
     """`prefix` is a new folder. `interpreter` is the prefix of the build's interpreter."""
     with progress.step(f"Installing {build.spec}"):
         home: PythonHome | None
-        if interpreter and not (interpreter / ENVIRONMENT).is_dir():
+        if build.recipe.is_environment:
+            home = install_environment(build, prefix)
+        elif interpreter and not (interpreter / ENVIRONMENT).is_dir():
             home = create_venv(prefix, PythonHome(interpreter, build.line.python))
             install_wheels(download_lock(build.lock).values(), home, home)
         elif interpreter:
@@ -40,7 +44,8 @@ def install_build(
         else:
             install_conda(build.lock, prefix, build.application.expose)
             home = PythonHome.of_interpreter(prefix) if build.lock.has_python else None
-        for name, data in added_files(build).items():
+        modules = modules_of(build.recipe.named, home) if home and build.recipe.named else []
+        for name, data in added_files(build, modules).items():
             (prefix / name).parent.mkdir(parents=True, exist_ok=True)
             (prefix / name).write_bytes(data)
             if name.startswith("bin/"):

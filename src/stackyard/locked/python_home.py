@@ -67,6 +67,9 @@ class PythonHome:
             command = " ".join(map(str, arguments[:3]))
             raise WorkFailed(f"`python {command}` failed:\n{last_lines(result.stdout)}")
 
+    def refuse_pip_install(self) -> None:
+        (self.standard_library / "EXTERNALLY-MANAGED").write_text(_EXTERNALLY_MANAGED)
+
     def compile_bytecode(self, folder: Path) -> None:
         """Compile a folder now. Users cannot write there, and would compile at each import."""
         parallel = [] if self.release in ("2.7", "3.4") else ["-j", str(usable_cores())]
@@ -93,7 +96,7 @@ def create_home(prefix: Path, interpreter: PythonHome) -> PythonHome:
     _link(interpreter.prefix, "include/python*", prefix)
     _link(interpreter.prefix, "bin/python*-config", prefix)
     _link(interpreter.standard_library, "*", home.standard_library)
-    (home.standard_library / "EXTERNALLY-MANAGED").write_text(_EXTERNALLY_MANAGED)
+    home.refuse_pip_install()
     return home
 
 

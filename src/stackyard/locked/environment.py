@@ -1,0 +1,63 @@
+"""Installs a build whose prefix is itself a conda environment, and chooses its commands."""
+
+import os
+import re
+from pathlib import Path
+
+from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.quoting import sh
+from stackyard.base.templates import render
+from stackyard.config.build import Build
+from stackyard.config.lockfile import Lock
+from stackyard.locked.conda import create_environment, files_of_packages
+from stackyard.locked.contents import COMMANDS
+from stackyard.locked.download import download_lock
+from stackyard.locked.python_home import PythonHome
+from stackyard.locked.wheels import install_wheels
+
+# Nearly every environment brings these. Their programs must not shadow the system's.
+_BASE_PACKAGES = re.compile(
+    r"lib.*|(xz|gettext)(-.*)?|bzip2|curl|dbus|expat|fontconfig|icu|keyutils|krb5|ld_impl.*|lz4-c"
+    r"|ncurses|openssl|pcre2?|sqlite|tk|util-linux|zstd"
+)
+
+
+def install_environment(build: Build, prefix: Path) -> PythonHome | None:
+    create_environment(build.lock, prefix, prefix)
+    home = PythonHome(prefix, build.line.python) if build.line.python else None
+    if home:
+        install_wheels(download_lock(Lock(wheels=build.lock.wheels)).values(), home, home)
+        home.refuse_pip_install()
+    (prefix / COMMANDS).mkdir()
+    for name in _chosen_programs(build, prefix):
+        _add_command(prefix / "bin" / name, prefix / COMMANDS / name)
+    return home
+
+
+def _chosen_programs(build: Build, prefix: Path) -> list[str]:
+    programs = [path.name for path in prefix.glob("bin/*") if os.access(path, os.X_OK)]
+    for name in (name for name in build.recipe.programs if name not in programs):
+        hint = did_you_mean(name, programs)
+        raise BadInput(f"{build.application.module}: commands: it has no program '{name}'{hint}")
+    hidden = {
+        file
+        for package, files in files_of_packages(prefix).items()
+        if _BASE_PACKAGES.fullmatch(package) and package not in build.recipe.named
+        for file in files
+    }
+    return [*dict.fromkeys(build.recipe.programs)] or [
+        n for n in programs if f"bin/{n}" not in hidden
+    ]
+
+
+def _add_command(program: Path, command: Path) -> None:
+    """Link a Python program, whose start-up hook sizes its threads. Wrap any other."""
+    if not program.is_file():
+        return
+    with program.open("rb") as stream:
+        is_python_script = re.match(rb"#!.*python", stream.readline(4096))
+    if is_python_script or program.name.startswith("python"):
+        command.symlink_to(f"../bin/{program.name}")
+    else:
+        command.write_text(f'#!/bin/sh\n{render("locked/threads.sh")}exec {sh(program)} "$@"\n')
+        command.chmod(0o755)
