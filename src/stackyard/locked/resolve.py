@@ -36,7 +36,7 @@ def pins_by_uv(
     platform = f"{machine}-manylinux_{_uv_glibc(inputs.glibc).replace('.', '_')}"
     command = [uv.find_uv_bin(), "pip", "compile", "--quiet", "--no-header", "--no-annotate"]
     command += ["--python-version", python, "--python-platform", platform, "--no-python-downloads"]
-    command += ["--python", sys.executable, "--no-config", "--color=never"]
+    command += ["--python", sys.executable, "--color=never"]
     command += ["--prerelease=allow"] * inputs.prereleases
     files = {
         "requires.in": inputs.requires,
@@ -53,7 +53,7 @@ def pins_by_uv(
             result = subprocess.run(
                 [*command, *policy, "--output-file", "pins.txt"],
                 cwd=folder,
-                env={**os.environ, "UV_DEFAULT_INDEX": client_settings.index_url()},
+                env=client_settings.uv_environment(),
                 capture_output=True,
                 text=True,
             )
@@ -88,12 +88,10 @@ def pins_by_pip(
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder, constraints = Path(scratch, "files"), Path(scratch, "constraints.txt")
         constraints.write_text("\n".join(inputs.constraints))
-        options: list[str | Path] = ["--isolated", "--index-url", client_settings.index_url()]
+        options: list[str | Path] = ["--isolated", *client_settings.pip_options()]
         options += ["--dest", folder, "-c", constraints, *["--pre"] * inputs.prereleases]
         if interpreter.release != "3.4":  # whose pip is too old for it
             options.append("--prefer-binary")
-        if certificate := client_settings.pip_setting("cert"):
-            options += ["--cert", certificate]
         interpreter.run("-m", "pip", "download", *options, *inputs.requires)
         return dict(_name_and_version(name) for name in os.listdir(folder))
 

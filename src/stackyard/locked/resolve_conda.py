@@ -1,6 +1,7 @@
 """Turns conda specs into the conda packages of a lock."""
 
 import asyncio
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
@@ -15,6 +16,7 @@ from stackyard.config.lock_inputs import Inputs
 from stackyard.config.lockfile import PLATFORMS, Lock, LockedFile
 from stackyard.locked import client_settings
 from stackyard.locked.download import download_lock
+from stackyard.locked.network import without_password
 from stackyard.locked.resolve import REPORTED_LINES
 
 # Each locked package, with the specs that it depends on.
@@ -23,11 +25,11 @@ Solution = dict[LockedFile, list[str]]
 
 def resolve_conda(inputs: Inputs, machine: str, previous: Lock) -> Solution:
     """Solve the specs. The packages of an earlier lock stay wherever they fit."""
-    channels = {_address(name): name for name in inputs.channels}
+    channels = {client_settings.channel_url(name): name for name in inputs.channels}
     try:
         records = asyncio.run(_solve(inputs, list(channels), machine, previous))
     except Exception as error:  # rattler's errors have no common base
-        words = last_lines(re.sub(r"//[^/@\s]*@", "//", str(error)), REPORTED_LINES)
+        words = last_lines(without_password(str(error)), REPORTED_LINES)
         if "__cuda" in words and not inputs.cuda:
             words += '\nFor builds that use a GPU, add `needs: {gpu: {cuda: "12.9"}}` or the like.'
         failure = Unsolvable if isinstance(error, SolverError) else WorkFailed
@@ -38,7 +40,7 @@ def resolve_conda(inputs: Inputs, machine: str, previous: Lock) -> Solution:
 async def _solve(
     inputs: Inputs, channels: list[str], machine: str, previous: Lock
 ) -> list[rattler.RepoDataRecord]:
-    gateway = rattler.Gateway(cache_folder() / "repodata")
+    gateway = rattler.Gateway(cache_folder() / "repodata", client=_client(channels[0]))
     platforms = [rattler.Subdir(PLATFORMS[machine]), rattler.Subdir("noarch")]
     hashes = {bytes.fromhex(item.sha256) for item in previous.conda}
     names = [item.name for item in previous.conda]
@@ -61,21 +63,29 @@ async def _solve(
     )
 
 
-def _address(channel: str) -> str:
-    return client_settings.channel_url().removesuffix("conda-forge/") + f"{channel}/"
+def _client(url: str) -> rattler.Client:
+    """Reach the channel through conda's proxy, and with its choice on checking certificates."""
+    connection = client_settings.channel_connection(url)
+    lines = [f"tls-no-verify = {json.dumps(connection.verify is False)}"]
+    lines += (
+        f"proxy-config.{scheme} = {json.dumps(proxy)}"
+        for scheme, proxy in connection.proxies.items()
+        if scheme in ("http", "https") and proxy
+    )
+    return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
 
 
 def _with_address(spec: str) -> str:
     """Point a spec such as channel::name at the site's own copy of that channel."""
     channel, _, rest = spec.rpartition("::")
-    return f"{_address(channel).rstrip('/')}::{rest}" if channel else spec
+    return f"{client_settings.channel_url(channel).rstrip('/')}::{rest}" if channel else spec
 
 
 def _locked(record: rattler.RepoDataRecord, channels: Sequence[str]) -> LockedFile:
     def path(url: str) -> str:
         return url.partition("://")[2].rpartition("@")[2].rstrip("/")
 
-    names = {path(_address(name)): name for name in channels}
+    names = {path(client_settings.channel_url(name)): name for name in channels}
     if not record.sha256:
         raise WorkFailed(f"the channel gives no SHA-256 for {record.file_name}")
     return LockedFile(
