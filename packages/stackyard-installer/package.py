@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import importlib.util
+import inspect
 import json
 import os
 import shutil
@@ -28,10 +29,29 @@ _identity = importlib.util.module_from_spec(_location)
 _location.loader.exec_module(_identity)
 
 
-def recipe_data(package, filename):
-    """A data file of packages/<package>/, which the stackyard tool reads too."""
-    with open(os.path.join(RECIPES, package, filename), encoding="utf-8") as stream:
+def _load(path):
+    with open(path, encoding="utf-8") as stream:
         return spack_yaml.load(stream)
+
+
+def recipe_data(package, filename):
+    """Read a data file of packages/<package>/, which the stackyard tool reads too.
+
+    A recipe in another repository that asks for its own file gets the one beside it."""
+    frame = inspect.currentframe()
+    while frame.f_globals is globals():
+        frame = frame.f_back
+    beside = Path(frame.f_globals.get("__file__", "")).parent / filename
+    is_own = beside.parent.name == package and beside.is_file()
+    return _load(beside if is_own else Path(RECIPES, package, filename))
+
+
+def _folder_of(package):
+    """Find the folder with a package's app.yaml, which may be that of a recipe that it extends."""
+    modules = (sys.modules.get(cls.__module__) for cls in type(package).__mro__)
+    folders = (Path(getattr(module, "__file__", "")).parent for module in modules)
+    own = (f for f in folders if f.name == package.name and (f / "app.yaml").is_file())
+    return next(own, Path(RECIPES, package.name))
 
 
 def _as_list(value):
@@ -46,7 +66,7 @@ def run_checks(package, device):
     """The checks in app.yaml, as a stand-alone test. `device` is the accelerator's file."""
     shell = which("bash", required=True)
     shell.add_default_env("PATH", os.pathsep.join([package.prefix.bin, os.environ["PATH"]]))
-    for check in recipe_data(package.name, "app.yaml")["checks"]:
+    for check in _load(_folder_of(package) / "app.yaml").get("checks", ()):
         if "when" in check and not package.spec.satisfies(check["when"]):
             continue
         name = check.get("name", "check")
@@ -177,22 +197,23 @@ class LockedPackage(Package):
 
     @property
     def _application(self):
-        return recipe_data(self.name, "app.yaml")
+        return _load(_folder_of(self) / "app.yaml")
 
     def content_hash(self, content=None):
         return _hash_with(super().content_hash(content), self.identity_parts())
 
     def identity_parts(self):
         """What decides the install, by the same definition as the tool's."""
-        folder, application = Path(RECIPES, self.name), self._application
+        folder, application = _folder_of(self), self._application
         python = self.spec.variants["python"].value if "python" in self.spec.variants else ""
         flavour = self._flavour_name
-        line = next(
+        lines = (
             build
             for build in application["builds"]
             if (build["version"], build.get("python", "")) == (str(self.version), python)
             and build.get("flavour", "cpu") == flavour
         )
+        line = max(lines, key=lambda build: self.spec.target.family.name in _machines(build))
         label = f"{self.version}-py{python.replace('.', '')}-{flavour}" if python else self.version
         lock_file = folder / "locks" / f"{label}.{self.spec.target.family.name}.json"
         lock = json.loads(lock_file.read_bytes()) if lock_file.is_file() else {}
@@ -220,6 +241,7 @@ class LockedPackage(Package):
             interpreter.append(spec[name].prefix)
         python = Executable(spec["stackyard-installer"].prefix.bin.python)
         python.add_default_env("PYTHONPATH", SOURCE)
+        python.add_default_env("STACKYARD_RECIPES", str(_folder_of(self).parent))
         python("-m", "stackyard.locked", build, prefix, *interpreter)
 
     def setup_run_environment(self, env):

@@ -16,16 +16,16 @@ import yaml
 from stackyard.base import progress
 from stackyard.base.errors import BadInput, StackyardError, WorkFailed, last_lines
 from stackyard.base.hashing import digest
-from stackyard.base.paths import COLLECTION, PACKAGE, mirror_folder
+from stackyard.base.paths import COLLECTION, PACKAGE, RECIPES, mirror_folder
 from stackyard.config.build import INTERPRETER
 from stackyard.config.collection import Collection
 from stackyard.config.site import SiteFile
 from stackyard.model.accelerators import GpuNeeds
-from stackyard.model.fields import LEAKING_VARIABLES
 from stackyard.model.hardware import Needs, target_features
 from stackyard.model.manifest import Install
 from stackyard.model.module import Environment, Owner
 from stackyard.routes.build_node import BuildNode
+from stackyard.routes.private_paths import kept_private
 
 _MILESTONE = re.compile(r"\[\+\]|==> (Installing|Extracting|\S+: Executing phase)")
 
@@ -69,12 +69,15 @@ class SpackEnvironment:
     ) -> None:
         self._spack, self._specs, self._node = spack, list(specs), node
         self._collection = collection
-        self._scratch = tempfile.TemporaryDirectory(prefix="stackyard-spack-")
+        self._scratch = tempfile.TemporaryDirectory(
+            prefix="stackyard-spack-", ignore_cleanup_errors=True
+        )
         self._folder = Path(self._scratch.name)
         settings: dict[str, Any] = {
             "specs": self._specs,
             "include": list(map(str, scopes)),
-            "repos": {"stackyard": str(COLLECTION)},
+            # The first ranks highest.
+            "repos": {**_site_repositories(collection), "stackyard": str(COLLECTION)},
             "view": False,
             "concretizer": {"unify": False},
         }
@@ -122,6 +125,12 @@ class SpackEnvironment:
 
     def _run(self, arguments: list[str], failure: StackyardError) -> None:
         _run_spack(self._spack, self._folder, arguments, failure)
+
+
+def _site_repositories(collection: Collection) -> dict[str, str]:
+    folders = (packages.parent for packages in collection.search_path if packages != RECIPES)
+    found = (folder for folder in folders if (folder / "repo.yaml").is_file())
+    return {f"stackyard_site_{index}": str(folder) for index, folder in enumerate(found)}
 
 
 def describe_roots(
@@ -178,31 +187,11 @@ def _install_from(answer: dict[str, Any], collection: Collection) -> Install:
             for name, item in {answer["package"]: answer, **dependencies}.items()
         ),
         complete=answer["installed"],
-        environment=_environment(Environment(**answer["environment"])),
+        environment=kept_private(Environment(**answer["environment"])),
         needs=_needs(answer, collection),
         dependency_prefixes=tuple(item["prefix"] for item in dependencies.values()),
         python=dependencies.get("python", {}).get("prefix", ""),
         interpreter=_install_from(interpreter, collection) if interpreter else None,
-    )
-
-
-def _environment(spack: Environment) -> Environment:
-    def public(table: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in table.items() if name not in LEAKING_VARIABLES}
-
-    def searched(name: str) -> tuple[str, ...]:
-        whole = spack.variables.get(name, "").split(":")
-        found = [*spack.prepend.get(name, ()), *whole, *spack.append.get(name, ())]
-        return tuple(filter(None, found))
-
-    return Environment().overlaid_with(
-        Environment(
-            variables=public(spack.variables),
-            prepend=public(spack.prepend),
-            # Spack ends MANPATH with an empty entry; the modulefiles see to that themselves.
-            append={key: paths for key, paths in public(spack.append).items() if key != "MANPATH"},
-            private={name: searched(name) for name in LEAKING_VARIABLES if searched(name)},
-        )
     )
 
 
