@@ -62,7 +62,8 @@ def describe(item: Item, naming: Naming | None) -> Module:
     checks = _checks(application, entry, install)
     environment = install.environment.overlaid_with(_own_environment(entry, install))
     # Only one `python` can be first on PATH.
-    python_slot = PYTHON_SLOT if install.interpreter else ""
+    python = install.interpreter.version if install.interpreter else item.own_python
+    python_slot = PYTHON_SLOT if python else ""
     slots = (slot, python_slot, entry.family and f"family {entry.family}")
     return Module(
         name=name,
@@ -92,7 +93,7 @@ def describe(item: Item, naming: Naming | None) -> Module:
         family=entry.family,
         conflicts=entry.conflicts,
         hidden=entry.hidden,
-        python=install.interpreter.version if install.interpreter else "",
+        python=python,
         needs=needs.overridden_by(entry.needs),
         compute=application.compute,
         checks=checks,
@@ -204,7 +205,7 @@ def finish(module: Module, item: Item, cluster: Cluster, root: Root) -> Module:
         "launchers": launchers,
         "fingerprint": fingerprint(module),
     }
-    if item.interpreter:
+    if item.interpreter or item.own_python:
         added["stable_python"] = str(root.current / stable_python_path(module.name))
     return module.model_copy(update=added)
 

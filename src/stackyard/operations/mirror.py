@@ -35,7 +35,13 @@ def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[
     locks = locks_of(collection.select(Spec(BUNDLED))) | locks_of(collection.select(LIBRARIES))
     for_spack: list[str] = []
     # Nothing is installed, so any folder will do as the root.
-    for wanted in list(Router(Context(site_file, Root(folder), spack)).downloads()):
+    router = Router(Context(site_file, Root(folder), spack))
+    downloads = list(router.downloads())
+    # The other machine can use only what these very locks hold.
+    router.locks.save()
+    for note in router.locks.notes():
+        progress.say(note)
+    for wanted in downloads:
         locks |= wanted.locks
         for_spack += wanted.spack_specs
         for sha256, path in wanted.files.items():

@@ -25,6 +25,8 @@ class Item:
     build: Build | None = None
     # The Python that it runs on, which is published as a module too.
     interpreter: "Item | None" = None
+    # The version of a Python that the install itself holds, and puts on PATH.
+    own_python: str = ""
     # Why it cannot be installed yet. The rest of the site deploys without it.
     waiting_for: str = ""
     # The modules whose libraries a locked build links to.

@@ -1,16 +1,53 @@
 """Items that Stackyard installs in the root's store, from a lock and without Spack."""
 
-from functools import partial
+import os
+import re
+from abc import abstractmethod
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from stackyard.config.build import Build
-from stackyard.config.entry import Entry
+from stackyard.config.entry import Entry, Listed
 from stackyard.config.lockfile import Lock
+from stackyard.locked.contents import COMMANDS
 from stackyard.locked.in_store import ensure_installed, store_prefix
-from stackyard.model.fields import expand
+from stackyard.locked.python_home import ENVIRONMENT
+from stackyard.model.fields import OneOrMore, expand
 from stackyard.model.manifest import Install
 from stackyard.model.module import Environment, Owner
+from stackyard.root.store import is_complete
 from stackyard.routes.item import Item
+from stackyard.routes.private_paths import kept_private
+from stackyard.routes.route import Downloads, EntryT, Route
+from stackyard.routes.setup_scripts import effect_of_conda_activation
+
+
+def _command(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII):
+        raise ValueError(f"{name!r} is not a program's name; give it with no folder or arguments")
+    return name
+
+
+Commands = Annotated[tuple[Annotated[str, AfterValidator(_command)], ...], OneOrMore]
+
+
+class ListRoute(Route[EntryT]):
+    """A route whose entries each list the packages of one locked build."""
+
+    @abstractmethod
+    def build(self, listed: Listed[EntryT]) -> Build: ...
+
+    def items(self, listed: Listed[EntryT]) -> list[Item]:
+        store = self.context.root.store
+        return [item_in_store(self.build(listed), listed.entry, listed.where(), store)]
+
+    def lock(self, listed: Listed[EntryT]) -> None:
+        self.build(listed)
+
+    def downloads(self, listed: Listed[EntryT]) -> Downloads:
+        return Downloads(locks_of(self.build(listed)))
 
 
 def item_in_store(
@@ -18,15 +55,26 @@ def item_in_store(
 ) -> Item:
     """An item that installs a build, with the administrator's own `wheel` if it needs one."""
     python = build.interpreter
-    return Item(
+    item = Item(
         entry,
         where,
         _install(build, store, sha256),
         build.recipe,
         build,
         item_in_store(python, Entry(), where, store) if python else None,
-        run_installer=partial(ensure_installed, build, store, wheel, sha256),
     )
+
+    def install() -> None:
+        was_there = is_complete(Path(item.install.prefix))
+        ensure_installed(build, store, wheel, sha256)
+        if not was_there:
+            # Only now can its conda packages say what they set.
+            item.install = _install(build, store, sha256)
+
+    item.run_installer = install
+    if build.recipe.is_environment and build.application.imports:
+        item.own_python = build.lock.conda_python
+    return item
 
 
 def _install(build: Build, store: Path, supplied_sha256: str = "") -> Install:
@@ -35,6 +83,8 @@ def _install(build: Build, store: Path, supplied_sha256: str = "") -> Install:
         name: expand(value, prefix=prefix, version=build.line.version)
         for name, value in build.application.env.items()
     }
+    programs = f"{prefix}/{COMMANDS if build.recipe.is_environment else 'bin'}"
+    own = Environment(variables=variables, prepend={"PATH": (programs,)})
     supplied = ("pypi", build.package, build.line.version, supplied_sha256)
     return Install(
         owner=Owner.STORE,
@@ -44,11 +94,23 @@ def _install(build: Build, store: Path, supplied_sha256: str = "") -> Install:
         variants=build.variants,
         components=(supplied,) if supplied_sha256 else (),
         hash=prefix.rpartition("-")[2],
-        environment=Environment(variables=variables, prepend={"PATH": (f"{prefix}/bin",)}),
+        environment=_activation(build, Path(prefix)).overlaid_with(own),
         interpreter=_install(build.interpreter, store) if build.interpreter else None,
     )
 
 
+def _activation(build: Build, prefix: Path) -> Environment:
+    """Find what the conda packages set. Our own recipes state their whole environment."""
+    folder = prefix if build.recipe.is_environment else prefix / ENVIRONMENT
+    if build.recipe.is_shipped or not (is_complete(prefix) and os.path.isdir(folder)):
+        return Environment()
+    return kept_private(effect_of_conda_activation(folder))
+
+
 def locks_of(build: Build) -> dict[str, Lock]:
-    """The locks of a build and of its interpreter, by spec."""
-    return {str(each.spec): each.lock for each in (build, build.interpreter) if each}
+    """The locks of a build and of its interpreter, by a label that tells variations apart."""
+    return {
+        f"{each.spec} ({each.lock.digest[:7]})" if each.site_lock else str(each.spec): each.lock
+        for each in (build, build.interpreter)
+        if each
+    }

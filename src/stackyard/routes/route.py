@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -11,6 +12,8 @@ from stackyard.config.site import SiteFile
 from stackyard.model.manifest import Install
 from stackyard.root.layout import Root
 from stackyard.routes.item import Item
+from stackyard.routes.site_builds import SiteBuilds
+from stackyard.routes.site_locks import Relock, SiteLocks
 
 EntryT = TypeVar("EntryT", bound=Entry)
 
@@ -25,6 +28,15 @@ class Context:
     spack: str | None = None
     # Spack's answers in the live generation, by request.
     solved: Mapping[str, Install] = field(default_factory=dict)
+    relock: Relock = Relock.MISSING_AND_STALE
+
+    @cached_property
+    def locks(self) -> SiteLocks:
+        return SiteLocks(self.site_file, self.relock)
+
+    @cached_property
+    def builds(self) -> SiteBuilds:
+        return SiteBuilds(self.site_file, self.locks)
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,10 @@ class Route(Protocol[EntryT]):
 
     def install(self, items: Sequence[Item]) -> None:
         """Install those of `items` that this route made and gave no `run_installer`."""
+        return
+
+    def lock(self, listed: Listed[EntryT]) -> None:
+        """Ask the context for any lock that the entry has, and do nothing else."""
         return
 
     def downloads(self, listed: Listed[EntryT]) -> Downloads:

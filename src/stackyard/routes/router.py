@@ -7,13 +7,21 @@ from typing import Any
 from stackyard.base.errors import Mistakes
 from stackyard.base.parallel import run_all
 from stackyard.config.site import SiteFile
+from stackyard.routes.conda import CondaRoute
 from stackyard.routes.item import Item
 from stackyard.routes.prefix import PrefixRoute
+from stackyard.routes.requirements import RequirementsRoute
 from stackyard.routes.route import Context, Downloads, Route
 from stackyard.routes.spack_environment import EnvironmentRoute
 from stackyard.routes.spec import SpecRoute
 
-ROUTES: tuple[type[Route[Any]], ...] = (SpecRoute, PrefixRoute, EnvironmentRoute)
+ROUTES: tuple[type[Route[Any]], ...] = (
+    SpecRoute,
+    PrefixRoute,
+    EnvironmentRoute,
+    RequirementsRoute,
+    CondaRoute,
+)
 ENTRY_TYPES = tuple(route.entry_type for route in ROUTES)
 PARALLEL_INSTALLS = 4
 
@@ -25,6 +33,7 @@ def read_site(path: Path) -> SiteFile:
 class Router:
     def __init__(self, context: Context) -> None:
         self._entries = context.site_file.entries
+        self.locks = context.locks
         self._routes = {route.entry_type: route(context) for route in ROUTES}
 
     def resolve(self) -> list[Item]:
@@ -38,10 +47,20 @@ class Router:
         return [item for group in groups for item in group]
 
     def install(self, items: Sequence[Item]) -> None:
-        """Install the items. A failure does not stop those that run beside it."""
+        """Write new locks, and install the items. A failure does not stop those beside it."""
+        self.locks.save()
         run_all([item.run_installer for item in items if item.run_installer], PARALLEL_INSTALLS)
         for route in self._routes.values():
             route.install(items)
+
+    def lock(self) -> None:
+        """Write the site's new locks. If any entry cannot be locked, none is written."""
+        mistakes = Mistakes()
+        for listed in self._entries:
+            with mistakes.noted(listed.where()):
+                self._routes[type(listed.entry)].lock(listed)
+        mistakes.report()
+        self.locks.save()
 
     def downloads(self) -> Iterator[Downloads]:
         mistakes = Mistakes()

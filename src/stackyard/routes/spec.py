@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from stackyard.base.errors import BadInput, did_you_mean
 from stackyard.base.hashing import file_sha256, is_intact
@@ -12,12 +15,13 @@ from stackyard.config.build import Build
 from stackyard.config.entry import Entry, Listed, SpecText
 from stackyard.config.site import SiteFile
 from stackyard.locked.in_store import store_prefix
-from stackyard.model.fields import Line, Sha256, version_order
+from stackyard.model.fields import Line, Lines, Sha256, version_order
 from stackyard.model.spec import Spec
 from stackyard.root.store import is_complete
 from stackyard.routes.item import Item
 from stackyard.routes.locked import item_in_store, locks_of
 from stackyard.routes.prefix import PrefixEntry
+from stackyard.routes.requirements import as_file, python_packages
 from stackyard.routes.route import Downloads, Route
 from stackyard.routes.spack_requests import SpackRequests
 
@@ -27,11 +31,16 @@ class SuppliedWheel(Record):
     sha256: Sha256
 
 
+def _file_or_packages(value: Any) -> Any:
+    return as_file(value) if str(value).endswith((".txt", ".in")) else value
+
+
 class SpecEntry(Entry):
     selectors = {"spec": "to install"}
 
     spec: SpecText
     wheel: SuppliedWheel | None = None
+    added: Annotated[Lines, BeforeValidator(_file_or_packages), Field(alias="with")] = ()
 
 
 class SpecRoute(Route[SpecEntry]):
@@ -42,7 +51,7 @@ class SpecRoute(Route[SpecEntry]):
         return SpackRequests(self.context)
 
     def items(self, listed: Listed[SpecEntry]) -> Iterable[Item]:
-        entry, build = listed.entry, self._locked_build(listed.entry)
+        entry, build = listed.entry, self._locked_build(listed)
         if self.context.spack and (wanted := self._spec_for_spack(entry, build)):
             return self._requests.add(listed, wanted)
         if not build:
@@ -60,10 +69,15 @@ class SpecRoute(Route[SpecEntry]):
     def install(self, items: Sequence[Item]) -> None:
         self._requests.install(items)
 
+    def lock(self, listed: Listed[SpecEntry]) -> None:
+        self._locked_build(listed)
+
     def downloads(self, listed: Listed[SpecEntry]) -> Downloads:
         entry, spec = listed.entry, Spec.parse(listed.entry.spec)
         collection = self.context.site_file.collection
-        build = collection.select(spec) if collection.builds_of(spec.name) else None
+        build = self._locked_build(listed)
+        if not build and collection.builds_of(spec.name):
+            build = collection.select(spec)
         locks = locks_of(build) if build else {}
         if entry.wheel:
             if not is_intact(wheel := listed.path_to(entry.wheel.file), entry.wheel.sha256):
@@ -75,15 +89,23 @@ class SpecRoute(Route[SpecEntry]):
         wanted = self.context.spack and build.line.depends and self._spec_for_spack(entry, build)
         return Downloads(locks, spack_specs=[wanted] if wanted else [])
 
-    def _locked_build(self, entry: SpecEntry) -> Build | None:
+    def _locked_build(self, listed: Listed[SpecEntry]) -> Build | None:
         """None for a spec that only Spack understands."""
-        spec, collection = Spec.parse(entry.spec), self.context.site_file.collection
-        is_locked = collection.builds_of(spec.name) and not spec.rest
-        return collection.select(spec) if is_locked else None
+        entry, collection = listed.entry, self.context.site_file.collection
+        spec = Spec.parse(entry.spec)
+        if collection.builds_of(spec.name) and not spec.rest:
+            added = python_packages(listed, "with", entry.added) if entry.added else None
+            return self.context.builds.select(spec, entry, added)
+        if entry.added:
+            raise BadInput(
+                "`with` goes only with the name, version and variants of a locked application"
+                + (did_you_mean(spec.name, collection.locked_packages()) or "")
+            )
+        return None
 
     def _spec_for_spack(self, entry: SpecEntry, build: Build | None) -> str:
-        """Empty where Spack cannot help: it knows neither the site's prefixes nor its wheels."""
-        if entry.wheel:
+        """Empty where Spack cannot help: it knows no site's prefixes, wheels or locks."""
+        if entry.wheel or (build and build.site_lock):
             return ""
         if not build:
             return entry.spec
