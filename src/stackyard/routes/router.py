@@ -8,6 +8,7 @@ from stackyard.base.errors import Mistakes
 from stackyard.base.parallel import run_all
 from stackyard.config.site import SiteFile
 from stackyard.routes.conda import CondaRoute
+from stackyard.routes.image import ImageRoute
 from stackyard.routes.item import Item
 from stackyard.routes.prefix import PrefixRoute
 from stackyard.routes.requirements import RequirementsRoute
@@ -21,6 +22,7 @@ ROUTES: tuple[type[Route[Any]], ...] = (
     EnvironmentRoute,
     RequirementsRoute,
     CondaRoute,
+    ImageRoute,
 )
 ENTRY_TYPES = tuple(route.entry_type for route in ROUTES)
 PARALLEL_INSTALLS = 4
