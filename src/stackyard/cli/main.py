@@ -14,8 +14,10 @@ import click
 
 from stackyard import __version__
 from stackyard.base.errors import BadInput, exit_on_failure
-from stackyard.base.paths import MIRROR_VARIABLE, SITES, default_root
+from stackyard.base.paths import MIRROR_VARIABLE, default_root
 from stackyard.base.quoting import sh
+from stackyard.cli.sites import SITE_ENDINGS, named_site
+from stackyard.cli.supply_commands import lock, mirror, toolchain
 from stackyard.cli.upkeep_commands import gc, rollback, sbom, status, usage
 from stackyard.cli.user_commands import (
     HELP_OPTIONS,
@@ -25,15 +27,12 @@ from stackyard.cli.user_commands import (
     report,
     root_option,
 )
-from stackyard.config.collection import Collection
-from stackyard.config.site import SiteFile
-from stackyard.model.spec import Spec
 from stackyard.operations import deploy as deploying
 from stackyard.operations.report import result_lines
 from stackyard.operations.site_memory import remembered_site
 from stackyard.operations.verify import verify as verify_root
 from stackyard.root.layout import Root
-from stackyard.routes.router import ENTRY_TYPES, read_site
+from stackyard.routes.router import ENTRY_TYPES
 
 _only_option = click.option("--only", multiple=True, metavar="MODULE ...", help="Just these.")
 _cluster_option = click.option(
@@ -48,7 +47,7 @@ class _SiteCommand(click.Command):
         spelt_out: list[str] = []
         for argument in args:
             continues = spelt_out[-2:-1] == ["--only"] and not argument.startswith("-")
-            is_site = argument.endswith((".yaml", ".yml"))
+            is_site = argument.endswith(SITE_ENDINGS)
             spelt_out += ["--only", argument] if continues and not is_site else [argument]
         return super().parse_args(ctx, spelt_out)
 
@@ -69,13 +68,6 @@ def _site_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _site_file(path: Path) -> SiteFile:
-    # An installed copy has no sites/ folder at hand, so a sample is found by its file name.
-    if not path.exists() and path.parent in (Path(), Path("sites")):
-        path = SITES / path.name if (SITES / path.name).is_file() else path
-    return read_site(path)
-
-
 def _request(
     site: Path | None,
     root: str | None,
@@ -88,14 +80,15 @@ def _request(
         if not os.path.isdir(mirror):
             raise BadInput(f"the mirror {mirror} is not a folder; make it with `stackyard mirror`")
         os.environ[MIRROR_VARIABLE] = os.path.abspath(mirror)
-    site_file = _site_file(site or remembered_site(Root.at(root or default_root())))
+    site_file = named_site(site or remembered_site(Root.at(root or default_root())))
     declared = site_file.site.root and site_file.document.path_to(site_file.site.root)
     chosen = Root.at(root or declared or default_root())
     return deploying.Request(site_file, chosen, only, not no_spack, **flags)
 
 
 @click.group(
-    commands=[doctor, gc, jobscript, rollback, sbom, status, usage], context_settings=HELP_OPTIONS
+    commands=[doctor, gc, jobscript, lock, mirror, rollback, sbom, status, toolchain, usage],
+    context_settings=HELP_OPTIONS,
 )
 @click.version_option(__version__)
 def commands() -> None:
@@ -137,66 +130,11 @@ def verify(root: str | None, only: Sequence[str], on_cluster: bool, as_json: boo
 
 
 @commands.command()
-@click.argument("spec", nargs=-1, required=True)
-@click.option("--refresh", is_flag=True, help="Also rewrite the locks that exist.")
-@json_option
-def lock(spec: tuple[str, ...], refresh: bool, as_json: bool) -> None:
-    """Write an application's missing locks, or rewrite those of one version."""
-    from stackyard.locked.relock import relock
-    from stackyard.operations.toolchain import has_toolchain, relock_toolchain
-
-    try:
-        wanted = Spec.parse(" ".join(spec))
-    except ValueError as error:
-        raise BadInput(str(error)) from None
-    if has_toolchain(wanted.name, collection := Collection()):
-        paths = list(map(str, relock_toolchain(wanted.name, refresh, collection)))
-    else:
-        paths = list(map(str, relock(wanted, refresh, collection)))
-    report(as_json, {"written": paths}, paths or ["No lock is missing; --refresh rewrites all."])
-
-
-@commands.command()
-@click.argument("folder", type=click.Path(path_type=Path))
-@click.argument("wanted", nargs=-1, metavar="[SITE | PACKAGE ...]")
-@click.option("--no-spack", is_flag=True, help="Do not use Spack, even if it is there.")
-@json_option
-def mirror(folder: Path, wanted: tuple[str, ...], no_spack: bool, as_json: bool) -> None:
-    """Collect all that SITE needs. Without a SITE: the sources that our recipes build."""
-    from stackyard.operations.mirror import mirror_site
-    from stackyard.operations.mirror_sources import fill_mirror
-
-    os.environ.pop(MIRROR_VARIABLE, None)
-    folder = folder.absolute()
-    sites = [_site_file(Path(name)) for name in wanted if name.endswith((".yaml", ".yml"))]
-    packages = [name for name in wanted if not name.endswith((".yaml", ".yml"))]
-    found = dict(fill_mirror(folder, packages, Collection())) if packages or not sites else {}
-    for site_file in sites:
-        found |= mirror_site(folder, site_file, not no_spack)
-    how = "stackyard deploy SITE --mirror" if sites else "spack mirror add stackyard"
-    lines = [*(f"collected {label}" for label in found), f"To use it: {how} {sh(folder)}"]
-    report(as_json, {"sources": {label: str(path) for label, path in found.items()}}, lines)
-
-
-@commands.command()
 def schema() -> None:
     """Print the site file's JSON Schema, for editors."""
     from stackyard.config.schema import site_schema
 
     report(True, site_schema(ENTRY_TYPES), [])
-
-
-@commands.command()
-@click.argument("package")
-@root_option
-@json_option
-def toolchain(package: str, root: str | None, as_json: bool) -> None:
-    """Install prebuilt dependencies of PACKAGE, such as CUDA, for Spack to build with."""
-    from stackyard.operations.toolchain import install_toolchain
-
-    scope = install_toolchain(package, Root.at(root or default_root()), Collection())
-    advice = f"To use it: spack config add -f {sh(scope / 'packages.yaml')}"
-    report(as_json, {"scope": str(scope)}, [advice])
 
 
 def main() -> None:

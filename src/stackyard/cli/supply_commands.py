@@ -1,0 +1,91 @@
+"""The commands that pin and collect what a deploy installs.
+
+A command imports what only it needs, because the installer's libraries take long to load.
+"""
+
+import os
+from pathlib import Path
+
+import click
+
+from stackyard.base.errors import BadInput
+from stackyard.base.paths import MIRROR_VARIABLE, default_root
+from stackyard.base.quoting import sh
+from stackyard.cli.sites import SITE_ENDINGS, named_site
+from stackyard.cli.user_commands import json_option, report, root_option
+from stackyard.config.collection import Collection
+from stackyard.model.spec import Spec
+from stackyard.root.layout import Root
+from stackyard.routes.route import Context
+from stackyard.routes.router import Router
+from stackyard.routes.site_locks import Relock
+
+
+@click.command()
+@click.argument("wanted", nargs=-1, required=True, metavar="SITE | SPEC")
+@click.option("--refresh", is_flag=True, help="Resolve every lock afresh, to the newest packages.")
+@json_option
+def lock(wanted: tuple[str, ...], refresh: bool, as_json: bool) -> None:
+    """Write the missing and stale locks of a site or of an application."""
+    text = " ".join(wanted)
+    is_site = text.endswith(SITE_ENDINGS) or ("/" in text and os.path.isfile(text))
+    written = _lock_site(Path(text), refresh) if is_site else _lock_application(text, refresh)
+    paths = list(map(str, written))
+    nothing = "No lock is missing or stale; --refresh rewrites all."
+    report(as_json, {"written": paths}, paths or [nothing])
+
+
+def _lock_site(site: Path, refresh: bool) -> list[Path]:
+    relock = Relock.ALL if refresh else Relock.MISSING_AND_STALE
+    # Nothing is installed, so any folder will do as the root.
+    router = Router(Context(named_site(site), Root(default_root()), relock=relock))
+    router.lock()
+    return router.locks.written
+
+
+def _lock_application(text: str, refresh: bool) -> list[Path]:
+    from stackyard.locked.relock import relock
+    from stackyard.operations.toolchain import has_toolchain, relock_toolchain
+
+    try:
+        spec = Spec.parse(text)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    if has_toolchain(spec.name, collection := Collection()):
+        return list(relock_toolchain(spec.name, refresh, collection))
+    return list(relock(spec, refresh, collection))
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("wanted", nargs=-1, metavar="[SITE | PACKAGE ...]")
+@click.option("--no-spack", is_flag=True, help="Do not use Spack, even if it is there.")
+@json_option
+def mirror(folder: Path, wanted: tuple[str, ...], no_spack: bool, as_json: bool) -> None:
+    """Collect all that SITE needs. Without a SITE: the sources that our recipes build."""
+    from stackyard.operations.mirror import mirror_site
+    from stackyard.operations.mirror_sources import fill_mirror
+
+    os.environ.pop(MIRROR_VARIABLE, None)
+    folder = folder.absolute()
+    sites = [named_site(Path(name)) for name in wanted if name.endswith(SITE_ENDINGS)]
+    packages = [name for name in wanted if not name.endswith(SITE_ENDINGS)]
+    found = dict(fill_mirror(folder, packages, Collection())) if packages or not sites else {}
+    for site_file in sites:
+        found |= mirror_site(folder, site_file, not no_spack)
+    how = "stackyard deploy SITE --mirror" if sites else "spack mirror add stackyard"
+    lines = [*(f"collected {label}" for label in found), f"To use it: {how} {sh(folder)}"]
+    report(as_json, {"sources": {label: str(path) for label, path in found.items()}}, lines)
+
+
+@click.command()
+@click.argument("package")
+@root_option
+@json_option
+def toolchain(package: str, root: str | None, as_json: bool) -> None:
+    """Install prebuilt dependencies of PACKAGE, such as CUDA, for Spack to build with."""
+    from stackyard.operations.toolchain import install_toolchain
+
+    scope = install_toolchain(package, Root.at(root or default_root()), Collection())
+    advice = f"To use it: spack config add -f {sh(scope / 'packages.yaml')}"
+    report(as_json, {"scope": str(scope)}, [advice])
