@@ -6,13 +6,16 @@ import shutil
 import stat
 import threading
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from stackyard.base.errors import WorkFailed
+from stackyard.base.parallel import run_all
 
 # Beyond this many files, flushing the whole file system is quicker than flushing each.
 _FLUSHED_ONE_BY_ONE = 100
+_FLUSHED_AT_ONCE = 32
 
 
 def flush(path: str | Path) -> None:
@@ -28,10 +31,14 @@ def flush_tree(folder: Path) -> None:
     """Write a folder and all that it holds to disk."""
     inside = list(islice(folder.rglob("*"), _FLUSHED_ONE_BY_ONE + 1))
     if len(inside) <= _FLUSHED_ONE_BY_ONE:
-        for path in (*inside, folder):
-            if not path.is_symlink():
-                flush(path)
-        return
+        # Side by side, so that they share the file system's journal commits.
+        paths = [path for path in (*inside, folder) if not path.is_symlink()]
+        run_all([partial(flush, path) for path in paths], _FLUSHED_AT_ONCE)
+    else:
+        flush_file_system(folder)
+
+
+def flush_file_system(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from stackyard.base.disk import flush_file_system
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.base.hashing import digest
 from stackyard.base.paths import own_sources
@@ -128,6 +129,9 @@ class Deployment:
                     store.mark_damaged(Path(module.prefix))
         self.tool.ensure_installed(self.root)
         self.router.install(items)
+        for name in self.to_install.intersection(ready):
+            if (module := self.catalogue.modules[name]).owner is Owner.SPACK:
+                flush_file_system(Path(module.prefix))
         ours = [module for module in before if module.owner is Owner.STORE]
         if not was_complete or any(fingerprint(module) != module.fingerprint for module in ours):
             # Only now is there a fingerprint, and can Spack tell a package's environment.
