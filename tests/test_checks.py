@@ -1,0 +1,105 @@
+"""What the checks notice, and what they leave behind."""
+
+import os
+import sys
+from pathlib import Path
+
+from support import stackyard, vendor, write_site
+
+from stackyard.checks.output import absent_from
+
+ENTRY_SCRIPT = "#!{}\nimport sys\nfrom {} import main\nsys.exit(main())\n"
+
+
+def warnings_of(result):
+    checks = {row["name"]: row["checks"] for row in result.json["modules"]}
+    return {n: [w for check in found for w in check["warnings"]] for n, found in checks.items()}
+
+
+def test_doubtful_modules_deploy_with_a_warning(deploy, on_root, tmp_path):
+    (tmp_path / "empty").mkdir()
+    modules = [
+        vendor(tmp_path, "apps/a/1"),
+        vendor(tmp_path, "apps/a/2"),
+        vendor(tmp_path, "apps/a/3", loads="apps/c/1"),
+        vendor(tmp_path, "apps/c/1", loads="apps/a/1"),
+        vendor(tmp_path, "apps/x/1", loads=["apps/c/1", "apps/a/2"]),
+        vendor(tmp_path, "apps/typo/1", paths={"PATH": "sbn"}, env={"DATA": "{prefix}/dta"}),
+        {"name": "apps/empty/1", "prefix": "empty"},
+    ]
+    assert warnings_of(deploy(modules, "--json")) == {
+        "apps/a/1": [],
+        "apps/a/2": [],
+        "apps/a/3": ["it replaces apps/a/1, which it also loads"],
+        "apps/c/1": [],
+        "apps/x/1": ["it loads both apps/a/1 and apps/a/2, and one replaces the other"],
+        "apps/typo/1": [
+            f"{modules[5]['prefix']}/sbn, in PATH, does not exist",
+            "DATA names a path in the prefix that does not exist",
+        ],
+        "apps/empty/1": [f"{tmp_path}/empty is empty"],
+    }
+    assert "warning: files and libraries" in on_root("verify", "--only", "apps/empty").out
+
+
+def test_programs_that_cannot_start_are_named(deploy, tmp_path):
+    entry = vendor(tmp_path, "apps/a/1")
+    python = os.path.realpath(sys.executable)
+    for name, text in {
+        "sound": ENTRY_SCRIPT.format(python, "json.tool"),
+        "board": ENTRY_SCRIPT.format(python, "no_such_package"),
+        "moved": ENTRY_SCRIPT.format("/no/such/python", "json.tool"),
+    }.items():
+        Path(entry["prefix"], "bin", name).write_text(text)
+        Path(entry["prefix"], "bin", name).chmod(0o755)
+    assert warnings_of(deploy([entry], "--json"))["apps/a/1"] == [
+        "board cannot start: ModuleNotFoundError: No module named 'no_such_package'",
+        "moved cannot start: its interpreter /no/such/python does not exist",
+    ]
+
+
+def test_check_starts_in_an_empty_folder_whatever_the_last_one_left(tmp_path, lmod):
+    check = f"""test -z "$(ls -A)"; echo "$TMPDIR" >>{tmp_path}/scratch
+        for place in . "$TMPDIR"; do mkdir $place/d; touch $place/d/f; chmod -R a-w $place/d; done"""
+    site = write_site(tmp_path, [vendor(tmp_path, "apps/a/1", check=check)], module_tool=str(lmod))
+    # Without these, root meets read-only folders as an ordinary user does.
+    dropped = "--bounding-set=-dac_override,-fowner"
+    wrapper = () if os.geteuid() else ("setpriv", dropped, "--inh-caps=-all")
+    for command in (["deploy", site], ["verify"]):
+        stackyard(*command, "--root", tmp_path / "root", wrapper=wrapper)
+    assert not list(tmp_path.glob("root/logs/**/f"))
+    assert not any(map(os.path.exists, (tmp_path / "scratch").read_text().split()))
+
+
+def test_children_are_ended_and_a_flood_of_output_is_not_kept(tmp_path, lmod):
+    check = f"""sleep 600 & echo $! >>{tmp_path}/children
+        setsid sleep 600 & echo $! >>{tmp_path}/children
+        echo first words; head -c 100M /dev/zero | tr '\\0' x; echo; echo last words"""
+    entry = vendor(tmp_path, "apps/a/1", check=check, expect=["first words", "last words"])
+    site = write_site(tmp_path, [entry], module_tool=str(lmod))
+    measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
+    measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    wrapper = [sys.executable, "-c", measure]
+    report = stackyard("deploy", site, "--root", tmp_path / "root", wrapper=wrapper).out
+    assert int(report.split()[-1]) < 100 * 1024
+    assert max(path.stat().st_size for path in tmp_path.glob("root/logs/**/*")) < 2 * 2**20
+    for child in (tmp_path / "children").read_text().split():
+        state = Path("/proc", child, "stat")
+        assert not state.exists() or ") Z " in state.read_text()
+
+
+def test_expected_text_is_found_across_the_pieces_that_are_read(tmp_path):
+    (tmp_path / "out").write_text("x" * (2**20 - 3) + "the an\nswer")
+    assert absent_from(tmp_path / "out", ["the answer", "another"]) == ["another"]
+
+
+def test_reasons_for_waiting_stay_short(deploy):
+    names = [f"apps/m{number}/1" for number in range(26)]
+    modules = [
+        {"name": name, "prefix": f"absent{i}", "optional": True, "loads": names[max(i - 2, 0) : i]}
+        for i, name in enumerate(names)
+    ]
+    rows = deploy(modules, "--json", command="plan").json["modules"]
+    reasons = {row["name"]: row["waiting_for"] for row in rows}
+    assert reasons[names[-1]].count("the folder") == 3
+    assert reasons[names[-1]].endswith(" and 23 more")
