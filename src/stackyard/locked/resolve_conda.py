@@ -48,7 +48,8 @@ async def _solve(
     virtual = {"__glibc": inputs.glibc, "__linux": "3.10", "__unix": "0", "__cuda": inputs.cuda}
     return await rattler.solve(
         channels,
-        [_with_address(spec) for spec in inputs.conda],
+        # Given as text, a spec would be read more strictly than conda reads it.
+        [rattler.MatchSpec(_with_address(spec)) for spec in inputs.conda],
         gateway=gateway,
         platforms=platforms,
         locked_packages=[record for found in known for record in found if record.sha256 in hashes],

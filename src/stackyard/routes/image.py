@@ -37,17 +37,23 @@ class ImageEntry(Entry):
     image: Line
     name: FullName
     commands: Annotated[Commands, Field(min_length=1)]
+    # Deploy the rest of the site while the file is not there.
+    optional: bool = False
 
 
 class ImageRoute(Route[ImageEntry]):
     entry_type = ImageEntry
 
     def items(self, listed: Listed[ImageEntry]) -> list[Item]:
+        if self._is_awaited(listed):
+            return [_waiting_item(listed)]
         entry, image = listed.entry, self._pinned(listed)
         prefix, source = self._prefix(entry, image), listed.path_to(entry.image)
         if not store.is_complete(prefix) and not source.is_file():
             mirror = mirror_folder()
             if not (mirror and (copy := in_mirror(mirror, source.name, image.sha256)).is_file()):
+                if entry.optional:
+                    return [_waiting_item(listed)]
                 raise _missing(source)
             source = copy
         install = Install(
@@ -64,13 +70,21 @@ class ImageRoute(Route[ImageEntry]):
         ]
 
     def lock(self, listed: Listed[ImageEntry]) -> None:
-        self._pinned(listed)
+        if not self._is_awaited(listed):
+            self._pinned(listed)
 
     def downloads(self, listed: Listed[ImageEntry]) -> Downloads:
-        image, source = self._pinned(listed), listed.path_to(listed.entry.image)
-        if not source.is_file():
+        if (source := listed.path_to(listed.entry.image)).is_file():
+            return Downloads(files={self._pinned(listed).sha256: source})
+        if not listed.entry.optional:
             raise _missing(source)
-        return Downloads(files={image.sha256: source})
+        return Downloads()
+
+    def _is_awaited(self, listed: Listed[ImageEntry]) -> bool:
+        """Tell whether an optional image has never been there."""
+        entry = listed.entry
+        places = (listed.path_to(entry.image), self.context.locks.path_for(entry.name))
+        return entry.optional and not any(map(os.path.exists, places))
 
     def _pinned(self, listed: Listed[ImageEntry]) -> LockedFile:
         entry, source = listed.entry, listed.path_to(listed.entry.image)
@@ -100,6 +114,13 @@ class ImageRoute(Route[ImageEntry]):
     def _prefix(self, entry: ImageEntry, image: LockedFile) -> Path:
         content = digest(image.sha256, *_scripts(entry, Path("/")).values())
         return self.context.root.store / f"{image.name}-{image.version}-{content}"
+
+
+def _waiting_item(listed: Listed[ImageEntry]) -> Item:
+    *_, package, version = listed.entry.name.split("/")
+    source = listed.path_to(listed.entry.image)
+    install = Install(owner=Owner.STORE, package=package, version=version, prefix=str(source))
+    return Item(listed.entry, listed.where(), install, waiting_for=f"the file {source}")
 
 
 def _missing(source: Path) -> BadInput:

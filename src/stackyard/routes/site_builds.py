@@ -16,7 +16,7 @@ from stackyard.config.site import SiteFile
 from stackyard.model.fields import newest, version_order
 from stackyard.model.spec import Spec
 from stackyard.routes.releases import nearest_listed, resolved_version
-from stackyard.routes.site_locks import SiteLocks
+from stackyard.routes.site_locks import Conflict, SiteLocks
 from stackyard.routes.wanted import Wanted
 
 # Red Hat 8's. It counts where neither the entry nor a node type names a glibc.
@@ -42,12 +42,8 @@ class SiteBuilds:
                 raise
             try:
                 return self._extended(replace(draft, select=self.select), None, entry, added)
-            except BadInput as error:
-                if not str(error).startswith("cannot resolve"):
-                    raise
-                raise BadInput(
-                    f"{unlisted}\n'{spec}' was tried as a new build, but {error}"
-                ) from None
+            except Conflict as error:
+                raise BadInput(f"{unlisted}\n'{spec}' was tried as a new build: {error}") from None
         listed = replace(listed, select=self.select)
         if not listed.recipe.is_shipped:
             lock = self._locks.resolved(listed.lock_file, listed.inputs, listed.interpreter)
@@ -76,7 +72,7 @@ class SiteBuilds:
             # Another release is compiled for other architectures, which no lock tells.
             needs["gpu"] = {"cuda": lock.needs.cuda or base.needs.gpu.cuda}
         written = {**base.recipe.written, "builds": [line]}
-        named = added.names if added else ()
+        named = tuple(sorted(added.names)) if added else ()
         if named and not entry.check:
             written["checks"] = [*written.get("checks", ()), IMPORT_CHECK]
         recipe = Recipe(base.package, base.folder, Application(**written), written, named)
@@ -105,7 +101,7 @@ class SiteBuilds:
         if python_recipe := self._collection.recipe(INTERPRETER):
             written["optional_libraries"] = python_recipe.application.optional_libraries
         recipe = _made_in_memory(name, written, wanted.names)
-        recipe = replace(recipe, is_environment=True, programs=tuple(commands))
+        recipe = replace(recipe, is_environment=True, programs=tuple(sorted(set(commands))))
         return Build(recipe, 0, self._collection.machine, self.select, lock)
 
     def _application(self, entry: Entry, name: str, lock: Lock, python: str) -> dict[str, Any]:
@@ -136,7 +132,7 @@ class SiteBuilds:
 
 def _made_in_memory(name: str, written: Mapping[str, Any], named: tuple[str, ...]) -> Recipe:
     package = re.sub(r"[^\w.-]", "_", name.split("/")[-2])
-    return Recipe(package, Path(os.devnull), Application(**written), written, named)
+    return Recipe(package, Path(os.devnull), Application(**written), written, tuple(sorted(named)))
 
 
 def _a_few(names: Sequence[str]) -> str:

@@ -15,6 +15,10 @@ from stackyard.config.site import SiteFile
 from stackyard.config.staleness import why_stale
 
 
+class Conflict(BadInput):
+    """An entry asks for packages that do not exist, or do not go together."""
+
+
 class Relock(Enum):
     """Which locks a command may make anew."""
 
@@ -51,7 +55,7 @@ class SiteLocks:
                 with progress.step(f"Resolving {path}"):
                     return make_lock(inputs, interpreter, machine, previous or start or Lock())
             except Unsolvable as error:
-                raise BadInput(str(error)) from None
+                raise Conflict(str(error)) from None
 
         return self.current(path, partial(why_stale, inputs=inputs), make)
 
