@@ -48,10 +48,11 @@ def site(tmp_path_factory, installs, lmod):
     make_sif(apptainer, folder / "images")
     write_recipe(folder / "recipes")
     (folder / "bio.txt").write_bytes(b"PyYAML  # imported as yaml\r\ncolorama; os_name == 'nt'\r\n")
+    (folder / "MORE.TXT").write_text("idna")
     (folder / "environment.yml").write_text(ENVIRONMENT)
     image = {"image": "images/small.sif", "commands": ["cat", "env"], "loads": "tools/apptainer"}
     modules = [
-        {"spec": "tables@0.8", "with": ["idna"]},
+        {"spec": "tables@0.8", "with": "MORE.TXT"},
         {"name": "groups/bio/1", "requirements": "bio.txt", "needs": {"cpu": "avx"}},
         {"name": "groups/lab/1", "conda": "environment.yml"},
         {"name": "tools/apptainer/1", "prefix": str(apptainer)},

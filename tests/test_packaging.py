@@ -43,7 +43,7 @@ def test_a_new_version_is_one_line_and_one_command(tmp_path):
         env = os.environ | {"PYTHONPATH": str(copy / "src")}
         return run([sys.executable, "-m", "stackyard", *arguments], env=env, status=status)
 
-    (tmp_path / "site.yaml").write_text("modules: [{spec: tensorflow@2.19}]")
+    (tmp_path / "site.yaml").write_text("modules: [{spec: tensorflow@2.19.0}]")
     plan = ["plan", tmp_path / "site.yaml", "--no-spack", "--root", tmp_path / "root"]
     assert "stackyard lock tensorflow" in tool(*plan, status=2).err
     lock = copy / "packages/tensorflow/locks/2.19.0-py312-cpu.x86_64.json"

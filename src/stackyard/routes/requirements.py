@@ -1,5 +1,6 @@
 """`requirements` entries: a Python with the packages of a list or of a requirements file."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -13,16 +14,23 @@ from stackyard.model.fields import Line, Release
 from stackyard.routes.locked import ListRoute
 from stackyard.routes.wanted import Wanted
 
+_FILE_NAME = re.compile(r"[^-].*\.(txt|in)", re.IGNORECASE)
 
-def as_file(value: Any) -> Any:
+
+def _included(name: str) -> str:
     """Spell a file's name as the line of a requirements file that includes it."""
-    return [f"-r {shlex.quote(value)}"] if isinstance(value, str) else value
+    return f"-r {shlex.quote(name)}"
+
+
+def _file_or_lines(value: Any) -> Any:
+    return [_included(value)] if isinstance(value, str) else value
 
 
 def python_packages(listed: Listed[Entry], key: str, lines: Sequence[str]) -> Wanted:
     """Read the requirements that an entry gives under `key`."""
     from stackyard.routes.requirements_file import read_requirements
 
+    lines = [_included(line) if _FILE_NAME.fullmatch(line) else line for line in lines]
     wanted = read_requirements(lines, listed.path_to("."), lambda index: key)
     if not wanted.names:
         raise BadInput(f"`{key}` names no package")
@@ -32,7 +40,7 @@ def python_packages(listed: Listed[Entry], key: str, lines: Sequence[str]) -> Wa
 class RequirementsEntry(Entry):
     selectors = {"requirements": "Python packages"}
 
-    requirements: Annotated[tuple[Line, ...], BeforeValidator(as_file)]
+    requirements: Annotated[tuple[Line, ...], BeforeValidator(_file_or_lines)]
     name: FullName
     python: Release = "3.12"
 

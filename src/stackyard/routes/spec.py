@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from stackyard.base.errors import BadInput, did_you_mean
 from stackyard.base.hashing import file_sha256, is_intact
@@ -21,7 +20,7 @@ from stackyard.root.store import is_complete
 from stackyard.routes.item import Item
 from stackyard.routes.locked import item_in_store, locks_of
 from stackyard.routes.prefix import PrefixEntry
-from stackyard.routes.requirements import as_file, python_packages
+from stackyard.routes.requirements import python_packages
 from stackyard.routes.route import Downloads, Route
 from stackyard.routes.spack_requests import SpackRequests
 
@@ -31,16 +30,12 @@ class SuppliedWheel(Record):
     sha256: Sha256
 
 
-def _file_or_packages(value: Any) -> Any:
-    return as_file(value) if str(value).endswith((".txt", ".in")) else value
-
-
 class SpecEntry(Entry):
     selectors = {"spec": "to install"}
 
     spec: SpecText
     wheel: SuppliedWheel | None = None
-    added: Annotated[Lines, BeforeValidator(_file_or_packages), Field(alias="with")] = ()
+    added: Lines = Field(default=(), alias="with")
 
 
 class SpecRoute(Route[SpecEntry]):
