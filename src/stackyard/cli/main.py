@@ -56,6 +56,7 @@ def _site_options(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
         json_option,
         click.option("--refresh", is_flag=True, help="Let Spack solve unchanged entries again."),
+        click.option("--locked", is_flag=True, help="Refuse a missing or stale lock."),
         click.option("--no-spack", is_flag=True, help="Do not use Spack, even if it is there."),
         click.option("--checks/--no-checks", default=True, help="Check before publishing."),
         click.option("--mirror", metavar="DIR", help="Take every download from this folder."),

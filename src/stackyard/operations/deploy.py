@@ -38,6 +38,7 @@ from stackyard.root.writing import require_writable, writing
 from stackyard.routes.module_tool import choose_module_tool
 from stackyard.routes.route import Context
 from stackyard.routes.router import Router
+from stackyard.routes.site_locks import Relock
 from stackyard.routes.spack import spack_for
 from stackyard.routes.user_tool import user_tool_item
 
@@ -58,6 +59,8 @@ class Request:
     checks: bool = True
     # Install again whatever in the store is not as it was installed.
     repair: bool = False
+    # Refuse a missing or stale lock, instead of writing it.
+    locked: bool = False
 
 
 class Deployment:
@@ -78,7 +81,8 @@ class Deployment:
         self.tool = choose_module_tool(site_file, self.root)
         spack = spack_for(site_file, request.use_spack)
         solved = {} if request.refresh else self.live.solved
-        self.router = Router(Context(site_file, self.root, spack, solved))
+        relock = Relock.NONE if request.locked else Relock.MISSING_AND_STALE
+        self.router = Router(Context(site_file, self.root, spack, solved, relock))
         self.items = self.router.resolve()
         if site.publish_tool or (site.publish_tool is None and self.cluster.scheduler != "none"):
             self.items.append(user_tool_item(self.root.store, site_file.collection))
@@ -236,9 +240,9 @@ class Deployment:
 
     def report(self, manifest: Manifest, changed: set[str]) -> Report:
         report = compare(self.live, manifest, changed, self.waiting_for, self.to_install)
-        return report.model_copy(
-            update={"warnings": tuple(cautions(self.live, manifest, self.root))}
-        )
+        warnings = tuple(cautions(self.live, manifest, self.root))
+        locks = tuple(self.router.locks.notes())
+        return report.model_copy(update={"warnings": warnings, "locks": locks})
 
 
 def _is_installed(module: Module) -> bool:
