@@ -39,7 +39,8 @@ CPU_BUILDS = [
     "2.22.0-py312-cpu",
 ]
 BOOKKEEPING = re.compile(
-    r"_$|HOST$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES|LOADEDMODULES|SHLVL|OLDPWD"
+    r"_$|HOST$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES|LOADEDMODULES|SHLVL|OLDPWD|.*_modshare$"
+    r"|__STACKYARD_INITS$|BASH_FUNC_module%"
 )
 
 
