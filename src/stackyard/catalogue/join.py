@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from pathlib import Path
 
 from stackyard.base.errors import BadInput
@@ -144,6 +145,7 @@ def _loads(
     Loads from the site's existing trees are written into `described` instead.
     """
     names, trees = Names(dict(described)), site_file.existing_trees
+    ready = Names({name: m for name, m in described.items() if not items[name].waiting_for})
     by_prefix = {m.prefix: name for name, m in described.items() if not m.is_vendors}
     loads, problems = {}, []
     for name, item in items.items():
@@ -155,12 +157,15 @@ def _loads(
         found += item.providers
         if item.application.submits_jobs:
             found += [other for other, its in items.items() if its.is_user_tool]
-        existing = [n for n in described[name].loads if n not in names and is_in_trees(n, trees)]
+        foreign = (other for other in described[name].loads if other not in names)
+        # A module of those trees may reveal more, as a compiler does its MPI. The check tries it.
+        existing = list(dropwhile(lambda other: not is_in_trees(other, trees), foreign))
         if existing:
             described[name] = described[name].model_copy(update={"loads_existing": tuple(existing)})
         try:
             key = "loads"
-            found += [names.preferred(n).name for n in described[name].loads if n not in existing]
+            for other in (other for other in described[name].loads if other not in existing):
+                found.append((ready if other in ready else names).preferred(other).name)
             key, successor = "successor", item.entry.deprecated.successor
             if successor and not is_in_trees(successor, trees):
                 names.resolve(successor)
