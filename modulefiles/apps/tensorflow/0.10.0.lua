@@ -1,5 +1,5 @@
 -- apps/tensorflow/0.10.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 0.10.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,9 +26,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.4.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/0.10.0-py34-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-3d806c0bfd4c"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-06df5043fb41"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-3d806c0bfd4c/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-0827b1f054e0"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-008291cfb10f"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-0827b1f054e0/bin"},
       },
     },
   },

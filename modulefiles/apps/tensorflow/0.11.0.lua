@@ -1,5 +1,5 @@
 -- apps/tensorflow/0.11.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 0.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,9 +26,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/0.11.0-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-3fa77b90a4c0"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-44d60c393548"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-3fa77b90a4c0/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-dab821d57558"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d0d7d7d8a171"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-dab821d57558/bin"},
       },
     },
   },

@@ -1,5 +1,5 @@
 -- apps/tensorflow/0.12.1, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 0.12.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,9 +26,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/0.12.1-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-08f3a93ecd90"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-e5c2a2bc57b9"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-08f3a93ecd90/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d58d4aa5b73e"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-7df2ffc42748"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d58d4aa5b73e/bin"},
       },
     },
   },

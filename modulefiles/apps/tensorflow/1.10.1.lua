@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.10.1, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -38,9 +38,9 @@ stackyard.module{
         {"load", "libs/cudnn/7.3.0"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.10.1-py36-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-20f2df6b5d6d"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-487770cbefb7"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-20f2df6b5d6d/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-30be663ab056"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-29785cfbcefb"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-30be663ab056/bin"},
       },
     },
     {
@@ -53,9 +53,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.6.15"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.10.1-py36-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-46ba944efe11"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d8539639335d"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-46ba944efe11/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-a851201cd56a"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-26e2aff009f5"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-a851201cd56a/bin"},
       },
     },
   },

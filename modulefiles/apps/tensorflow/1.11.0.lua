@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.11.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -38,9 +38,9 @@ stackyard.module{
         {"load", "libs/cudnn/7.3.0"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-91cf1592f75e"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-460e437f97a8"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-91cf1592f75e/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-870998b119dd"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9791b2d86fd2"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-870998b119dd/bin"},
       },
     },
     {
@@ -53,9 +53,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.6.15"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ab99a1e49216"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-4b3decf809ef"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9ccc5e5aefe1"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-4b3decf809ef/bin"},
       },
     },
   },

@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.8.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -38,9 +38,9 @@ stackyard.module{
         {"load", "libs/cudnn/7.0.3"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-fcc4a02f9971"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-78862e84fe2b"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-fcc4a02f9971/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d0272ce39cf3"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d/bin"},
       },
     },
     {
@@ -53,9 +53,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-f63f30d71be3"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-2d9783444d42"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52/bin"},
       },
     },
   },

@@ -1,5 +1,5 @@
 -- apps/tensorflow/2.22.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -37,9 +37,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.12.13"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-e5ae4c9b1064"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-0596e6f4debd"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-e5ae4c9b1064/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-3409e01ddf0f"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-3b27868a72ff"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-3409e01ddf0f/bin"},
       },
     },
     {
@@ -53,9 +53,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.12.13"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/2.22.0-py312-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-9e01f3f23aef"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-707d5a7d5f98"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-9e01f3f23aef/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-ed551f8abe2f"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-e69f373380e8"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-ed551f8abe2f/bin"},
       },
     },
   },

@@ -22,7 +22,9 @@ from stackyard.render.modulefiles import files_to_load
 from stackyard.root.layout import write_files
 
 LOAD_CHECK = "load and unload"
-_BOOKKEEPING = re.compile(r"_$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES_|LOADEDMODULES$")
+_BOOKKEEPING = re.compile(
+    r"_$|_ModuleTable|_LMFILES_|_*LMOD_|_*MODULES_|LOADEDMODULES$|.*_modshare$"
+)
 
 Results = dict[str, tuple[CheckResult, ...]]
 

@@ -41,7 +41,11 @@ def changes_of(environment: Environment) -> Iterator[Change]:
         # Our own variables have no earlier value to keep, and keeping one takes time.
         yield "mark" if variable.startswith("__STACKYARD_") else "set", variable, value
     # Before the prepends, while the lists that Lmod has to parse are still short.
-    yield from (("append", variable, *paths) for variable, paths in environment.append.items())
+    for variable, paths in environment.append.items():
+        if any(paths):
+            yield "append", variable, *filter(None, paths)
+        if "" in paths:
+            yield "append", variable, ""
     yield from (("prepend", variable, *paths) for variable, paths in environment.prepend.items())
     yield from (("alias", name, text) for name, text in environment.aliases.items())
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from stackyard.base.templates import render
 from stackyard.model.guard import guard_for
 from stackyard.model.manifest import Manifest
+from stackyard.model.module import Owner
 from stackyard.render.literals import wrapped_prose
 from stackyard.render.page_content import page_stem
 from stackyard.root.layout import DOCS
@@ -33,11 +34,9 @@ def text_of(name: str, manifest: Manifest, root: Path) -> ModuleText:
     page = "" if module.hidden else root / DOCS / f"{page_stem(module.application)}.html"
     advice = {b.name: guard_for(b.needs, manifest.cluster).advice for b in builds if b.needs}
     text = render("render/help.txt", name=name, builds=builds, advice=advice, page=page)
-    # A short name's builds differ in their packages. A package with the application's own name
-    # would take over the search for that name.
-    own = module.application.rpartition("/")[2]
-    packages = module.packages if name == module.name else {}
-    listed = tuple(
-        f"{package}/{version}" for package, version in packages.items() if package != own
-    )
+    # A short name's builds differ in their packages. A package that is named like a module would
+    # take over the search for that module.
+    skipped = (module.application.rpartition("/")[2], "python")
+    found = module.components if name == module.name and module.owner is Owner.STORE else ()
+    listed = tuple(f"{part}/{version}" for _, part, version, _ in found if part not in skipped)
     return ModuleText(wrapped_prose(text.strip()), module.version, module.summary, listed)

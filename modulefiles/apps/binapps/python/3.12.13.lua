@@ -1,5 +1,5 @@
 -- apps/binapps/python/3.12.13, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 3.12.13")
 whatis("Description: The Python interpreter, as built by conda-forge")
 help([[
@@ -9,6 +9,13 @@ Applications load this module for themselves. It holds the standard library and 
 
 Examples and job scripts: /opt/apps/docs/apps_python.html
 More: https://www.python.org]])
+stackyard.packages(table.concat{
+  "_openmp_mutex/4.5, bzip2/1.0.8, ca-certificates/2026.10.18, ld_impl_linux-64/2.46.1, ",
+  "libexpat/2.8.5, libffi/3.7.0, libgcc/16.2.0, libgomp/16.2.0, liblzma/5.8.3, libnsl/2.0.1, ",
+  "libsqlite/3.54.1, libuuid/2.42.4, libxcrypt/4.4.38, libzlib/1.3.2, ncurses/6.6, openssl/3.6.5, ",
+  "packaging/26.3, pip/26.2.1, readline/8.3, setuptools/84.0.0, tk/8.6.13, tzdata/2026c, ",
+  "wheel/0.48.0, zstd/1.5.7",
+})
 stackyard.module{
   name = "apps/binapps/python/3.12.13",
   id = "803756a9aace",

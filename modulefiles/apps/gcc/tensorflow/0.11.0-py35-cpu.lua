@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.11.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 0.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/0.11.0-py35-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions("numpy/1.14.6, protobuf/3.0.0, setuptools/50.3.2, six/1.17.0, wheel/0.37.1")
+stackyard.packages("numpy/1.14.6, protobuf/3.0.0, setuptools/50.3.2, six/1.17.0, wheel/0.37.1")
 stackyard.module{
   name = "apps/gcc/tensorflow/0.11.0-py35-cpu",
   id = "58ab08421501",
@@ -22,8 +22,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-3fa77b90a4c0"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-44d60c393548"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-3fa77b90a4c0/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-dab821d57558"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d0d7d7d8a171"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-dab821d57558/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.12.1-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 0.12.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/0.12.1-py35-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions("numpy/1.16.6, protobuf/3.17.3, six/1.17.0, wheel/0.37.1")
+stackyard.packages("numpy/1.16.6, protobuf/3.17.3, six/1.17.0, wheel/0.37.1")
 stackyard.module{
   name = "apps/gcc/tensorflow/0.12.1-py35-cpu",
   id = "68048b22b4b3",
@@ -22,8 +22,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-08f3a93ecd90"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-e5c2a2bc57b9"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-08f3a93ecd90/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d58d4aa5b73e"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-7df2ffc42748"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-d58d4aa5b73e/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.8.0-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 0.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/0.8.0-py27-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions("numpy/1.14.6, protobuf/3.0.0b2, setuptools/44.1.1, six/1.17.0, wheel/0.37.1")
+stackyard.packages("numpy/1.14.6, protobuf/3.0.0b2, setuptools/44.1.1, six/1.17.0, wheel/0.37.1")
 stackyard.module{
   name = "apps/gcc/tensorflow/0.8.0-py27-cpu",
   id = "ed652d517a42",
@@ -22,8 +22,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-18ee0de83a24"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-f904e36de5f2"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-18ee0de83a24/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-b79adae9d8ba"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-c1a25be80dfd"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-b79adae9d8ba/bin"},
   },
 }

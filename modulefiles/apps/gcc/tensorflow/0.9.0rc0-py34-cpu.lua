@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.9.0rc0-py34-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 0.9.0rc0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/0.9.0rc0-py34-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions("numpy/1.14.6, protobuf/3.0.0b2, setuptools/43.0.0, six/1.17.0, wheel/0.33.6")
+stackyard.packages("numpy/1.14.6, protobuf/3.0.0b2, setuptools/43.0.0, six/1.17.0, wheel/0.33.6")
 stackyard.module{
   name = "apps/gcc/tensorflow/0.9.0rc0-py34-cpu",
   id = "63b928575286",
@@ -22,8 +22,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.4.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-3d806c0bfd4c"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-18e1a98cb127"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-3d806c0bfd4c/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-0827b1f054e0"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-7310e61e6e4b"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-0827b1f054e0/bin"},
   },
 }

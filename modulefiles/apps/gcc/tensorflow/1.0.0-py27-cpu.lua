@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.0.0-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/1.0.0-py27-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions("funcsigs/1.0.2, mock/3.0.5, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, wheel/0.37.1")
+stackyard.packages("funcsigs/1.0.2, mock/3.0.5, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, wheel/0.37.1")
 stackyard.module{
   name = "apps/gcc/tensorflow/1.0.0-py27-cpu",
   id = "486403260747",
@@ -22,8 +22,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-4ecbc0cfd19a"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ea259c66b9e4"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-4ecbc0cfd19a/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-a46d52fa9305"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-00743ba10002"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-a46d52fa9305/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.0.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/1.0.0-py35-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions("numpy/1.16.6, protobuf/3.17.3, six/1.17.0, wheel/0.37.1")
+stackyard.packages("numpy/1.16.6, protobuf/3.17.3, six/1.17.0, wheel/0.37.1")
 stackyard.module{
   name = "apps/gcc/tensorflow/1.0.0-py35-cpu",
   id = "229aadca0b23",
@@ -22,8 +22,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d1ddeb471390"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d52471b09345"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d1ddeb471390/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-1e9e27012933"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-b7b3dc9884f3"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-1e9e27012933/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.10.1-py36-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,7 +14,7 @@ apps/gcc/tensorflow/1.10.1-py36-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "absl-py/1.4.0, astor/0.8.1, dataclasses/0.8, gast/0.2.2, grpcio/1.48.2, importlib-metadata/4.8.3, ",
   "markdown/3.3.7, numpy/1.14.5, protobuf/3.17.3, setuptools/39.1.0, six/1.17.0, tensorboard/1.10.0, ",
   "termcolor/1.1.0, typing-extensions/4.1.1, werkzeug/2.0.3, wheel/0.37.1, zipp/3.6.0",
@@ -31,8 +31,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.6.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-46ba944efe11"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d8539639335d"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-46ba944efe11/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-a851201cd56a"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-26e2aff009f5"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-a851201cd56a/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.10.1-py36-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,7 +14,7 @@ apps/gcc/tensorflow/1.10.1-py36-gpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "absl-py/1.4.0, astor/0.8.1, dataclasses/0.8, gast/0.2.2, grpcio/1.48.2, importlib-metadata/4.8.3, ",
   "markdown/3.3.7, numpy/1.14.5, protobuf/3.17.3, setuptools/39.1.0, six/1.17.0, tensorboard/1.10.0, ",
   "tensorflow-gpu/1.10.1, termcolor/1.1.0, typing-extensions/4.1.1, werkzeug/2.0.3, wheel/0.37.1, ",
@@ -35,8 +35,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.3.0"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-20f2df6b5d6d"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-487770cbefb7"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-20f2df6b5d6d/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-30be663ab056"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-29785cfbcefb"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-30be663ab056/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.11.0-py36-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,7 +14,7 @@ apps/gcc/tensorflow/1.11.0-py36-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "absl-py/1.4.0, astor/0.8.1, cached-property/1.5.2, dataclasses/0.8, gast/0.2.2, grpcio/1.48.2, ",
   "h5py/3.1.0, importlib-metadata/4.8.3, keras-applications/1.0.8, keras-preprocessing/1.1.2, ",
   "markdown/3.3.7, numpy/1.16.6, protobuf/3.17.3, setuptools/39.1.0, six/1.17.0, tensorboard/1.11.0, ",
@@ -32,8 +32,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.6.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ab99a1e49216"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-3eaab9040c53/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-4b3decf809ef"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9ccc5e5aefe1"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-4b3decf809ef/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.11.0-py36-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,7 +14,7 @@ apps/gcc/tensorflow/1.11.0-py36-gpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "absl-py/1.4.0, astor/0.8.1, cached-property/1.5.2, dataclasses/0.8, gast/0.2.2, grpcio/1.48.2, ",
   "h5py/3.1.0, importlib-metadata/4.8.3, keras-applications/1.0.8, keras-preprocessing/1.1.2, ",
   "markdown/3.3.7, numpy/1.16.6, protobuf/3.17.3, setuptools/39.1.0, six/1.17.0, tensorboard/1.11.0, ",
@@ -36,8 +36,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.3.0"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-91cf1592f75e"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-460e437f97a8"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-91cf1592f75e/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-870998b119dd"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9791b2d86fd2"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-870998b119dd/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.2.1-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/1.2.1-py27-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "backports-weakref/1.0rc1, bleach/1.5.0, funcsigs/1.0.2, html5lib/0.9999999, markdown/3.1.1, ",
   "mock/3.0.5, numpy/1.16.6, protobuf/3.17.3, setuptools/44.1.1, six/1.17.0, werkzeug/1.0.1, ",
   "wheel/0.37.1",
@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-97e8ce2a3e4a"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-7502e813457d"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-97e8ce2a3e4a/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c158f055da62"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-1b9f9cd7fda7"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c158f055da62/bin"},
   },
 }

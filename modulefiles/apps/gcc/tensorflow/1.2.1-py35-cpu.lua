@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.2.1-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -13,7 +13,7 @@ apps/gcc/tensorflow/1.2.1-py35-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "backports-weakref/1.0rc1, bleach/1.5.0, html5lib/0.9999999, importlib-metadata/2.1.3, ",
   "markdown/3.2.2, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, werkzeug/1.0.1, wheel/0.37.1, ",
   "zipp/1.2.0",
@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-46701f4c4023"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-960dc8bfe5ac"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-46701f4c4023/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-8a5ae9601e09"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-cee897f42d87"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-8a5ae9601e09/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.8.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,7 +14,7 @@ apps/gcc/tensorflow/1.8.0-py35-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "absl-py/0.15.0, astor/0.8.1, bleach/1.5.0, gast/0.2.2, grpcio/1.40.0, html5lib/0.9999999, ",
   "importlib-metadata/2.1.3, markdown/3.2.2, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, ",
   "tensorboard/1.8.0, termcolor/1.1.0, werkzeug/1.0.1, wheel/0.37.1, zipp/1.2.0",
@@ -31,8 +31,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-f63f30d71be3"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-a5c61f515ccc/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-2d9783444d42"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52/bin"},
   },
 }

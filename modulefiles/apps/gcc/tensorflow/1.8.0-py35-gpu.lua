@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.8.0-py35-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,7 +14,7 @@ apps/gcc/tensorflow/1.8.0-py35-gpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "absl-py/0.15.0, astor/0.8.1, bleach/1.5.0, gast/0.2.2, grpcio/1.40.0, html5lib/0.9999999, ",
   "importlib-metadata/2.1.3, markdown/3.2.2, numpy/1.16.6, protobuf/3.17.3, six/1.17.0, ",
   "tensorboard/1.8.0, tensorflow-gpu/1.8.0, termcolor/1.1.0, werkzeug/1.0.1, wheel/0.37.1, zipp/1.2.0",
@@ -34,8 +34,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.0.3"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-fcc4a02f9971"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-78862e84fe2b"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-fcc4a02f9971/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d0272ce39cf3"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/2.22.0-py312-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-f9de67624fbb.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -14,7 +14,7 @@ apps/gcc/tensorflow/2.22.0-py312-cpu
 
 Examples and job scripts: /opt/apps/docs/apps_tensorflow.html
 More: https://www.tensorflow.org]])
-extensions(table.concat{
+stackyard.packages(table.concat{
   "absl-py/2.5.1, astunparse/1.6.3, certifi/2026.10.19.post1, charset-normalizer/3.5.3, ",
   "flatbuffers/26.12.11, gast/0.7.0, google-pasta/0.2.0, grpcio/1.86.1, h5py/3.14.0, idna/3.22, ",
   "keras/3.16.0, libclang/18.1.1, markdown-it-py/4.4.0, mdurl/0.1.2, ml-dtypes/0.7.0, namex/0.1.0, ",
@@ -35,8 +35,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.12.13"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-9e01f3f23aef"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-707d5a7d5f98"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-9e01f3f23aef/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-ed551f8abe2f"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-e69f373380e8"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-ed551f8abe2f/bin"},
   },
 }

@@ -141,10 +141,6 @@ end
 -- An empty entry makes man search the system's pages. Lmod does not count who wants it, and would
 -- unload the user's own too, so only the first of our modules adds it and the last removes it.
 local function append(variable, value, facts)
-  if value:find(":$") then
-    append_path(variable, value:sub(1, -2))
-    value = ""
-  end
   if value == "" then
     local register, earlier = "__STACKYARD_EMPTY_" .. variable, os.getenv(variable) or ""
     local holders = os.getenv(register)
@@ -436,6 +432,11 @@ end
 -- For help with a backslash, which Lmod's own cache doubles in any text of several lines.
 function stackyard.help(text)
   help(mode == "spider" and (text:gsub("%s+", " ")) or text)
+end
+
+-- Lets `module spider` find a module by a package inside it.
+function stackyard.packages(list)
+  if mode == "spider" then extensions(list) end
 end
 
 return stackyard
