@@ -3,6 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from debian_tools import RELEASES, debian_tool
 from hypothesis import HealthCheck, settings
 from scheduler_support import running
 from spack_support import Spack, scope_for_six
@@ -75,13 +76,17 @@ def lmod(installs):
         return ensure_installed(Collection().select(Spec(BUNDLED)), installs / "tools") / "lmod"
 
 
-@pytest.fixture(scope="session", params=["lmod-8.7", "system-lmod", "environment-modules"])
+@pytest.fixture(
+    scope="session", params=["lmod-8.7", "system-lmod", "environment-modules", *RELEASES]
+)
 def tool(request, installs):
     if request.param == "lmod-8.7":
         return request.getfixturevalue("lmod")
     if request.param == "system-lmod":
         home = Path("/usr/share/lmod/lmod")
         return home if home.is_dir() else pytest.skip("the system has no Lmod of its own")
+    if request.param in RELEASES:
+        return debian_tool(request.param, installs)
     return locked_tool(request.param, installs)
 
 

@@ -117,6 +117,7 @@ def test_missing_cpu_feature_is_refused_with_the_flag_to_use(user):
     assert "the CPU lacks avx" in message
     assert "-l haswell" in message
     assert "-l a100" not in message
+    assert "Module ERROR" not in message
     assert (user.visible, user.loaded) == (before, [])
     user.run("module load apps/vector/1.0")
 
