@@ -4,7 +4,20 @@ import shutil
 import signal
 
 import pytest
-from support import CHECKOUT, CPU_BUILDS, PRODUCT, Node, User, require, run, stackyard, under_qemu
+from packaging.version import Version
+from support import (
+    CHECKOUT,
+    CPU_BUILDS,
+    PRODUCT,
+    Node,
+    User,
+    deploy_offline,
+    only_loopback,
+    require,
+    run,
+    stackyard,
+    under_qemu,
+)
 
 from stackyard.config.collection import Collection
 from stackyard.locked.download import from_index
@@ -18,6 +31,38 @@ ON_THE_PAGE = """
     1.2.1-py35-cpu 1.0.0-py35-cpu 0.12.1-py35-cpu 0.11.0-py35-cpu 0.10.0-py34-cpu 0.9.0rc0-py34-cpu
     0.8.0-py34-cpu 1.2.1-py27-cpu 1.0.0-py27-cpu 0.9.0rc0-py27-cpu 0.8.0-py27-cpu
 """
+# How scripts for TensorFlow 1 on Grid Engine are commonly written.
+SIZED_BY_NSLOTS = """import os
+import tensorflow as tf
+cores = int(os.environ["NSLOTS"])
+config = tf.ConfigProto(intra_op_parallelism_threads=cores, inter_op_parallelism_threads=cores)
+with tf.Session(config=config) as session:
+    dot = session.run(tf.matmul([[1.0, 2.0, 3.0]], [[4.0], [5.0], [6.0]]))
+print("%d %d" % (config.intra_op_parallelism_threads, config.inter_op_parallelism_threads))
+print(int(dot[0][0]))
+"""
+ASK_TENSORBOARD = """import json, subprocess, time, urllib.request
+command = "tensorboard --logdir logs --host 127.0.0.1 --port 6006".split()
+url = "http://127.0.0.1:6006/data/plugin/scalars/tags"
+with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+    runs, deadline = {}, time.time() + 600
+    while len(runs) < 2 and server.poll() is None and time.time() < deadline:
+        time.sleep(0.5)
+        try:
+            runs = json.load(urllib.request.urlopen(url))
+        except OSError:
+            pass
+    server.terminate()
+print(json.dumps(runs))
+"""
+
+
+def use_every_feature(user):
+    user.wrapper = only_loopback()
+    assert user.run(f"python {CHECKOUT}/tests/in_tensorflow.py").out == "(4, 4)\n"
+    runs = user.python(ASK_TENSORBOARD).json
+    assert "epoch_loss" in runs["train"]
+    assert "answer" in runs["own"]
 
 
 def test_plan_has_all_seventeen_and_says_what_is_wanted(tmp_path):
@@ -44,18 +89,41 @@ def test_build_prints_its_version_and_the_product(researcher, label):
 
 
 @pytest.mark.parametrize("label", [label for label in CPU_BUILDS if label < "2"])
-def test_the_pages_nslots_script_runs_unchanged(researcher, label):
-    page = CHECKOUT.parent / "shared/references/csf-tensorflow.txt"
-    if not page.exists():
-        pytest.skip("the CSF's page is not ours to ship, and is not beside this checkout")
-    script = (
-        page.read_text().split("how many cores it can use:")[1].split("Now create a jobscript")[0]
-    )
+def test_script_that_sizes_its_own_session_by_nslots_runs(researcher, label):
     researcher.env["NSLOTS"] = "2"
     researcher.run(f"module load {TENSORFLOW}/{label}")
-    output = "".join(researcher.python(script).out.split())
-    assert "[[22.28.][49.64.]]" in output
-    assert "Using2core(s)" in output.replace("'", "").replace(",", "")
+    assert researcher.python(SIZED_BY_NSLOTS).out == "2 2\n32\n"
+
+
+def test_keras_logs_to_tensorboard_which_serves_the_log(researcher):
+    researcher.run("module load apps/tensorflow")
+    use_every_feature(researcher)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("version", ["2.15.1", "2.19.1", "2.21.0"])
+def test_earlier_releases_have_every_feature_too(installs, tmp_path, version):
+    root = installs / f"tensorflow-{version}"
+    deploy_offline(root, [f"tensorflow@{version} ~cuda"])
+    user = User(root, tmp_path / "home")
+    result = user.run("module load apps/tensorflow; tensorboard --version")
+    assert result.out.startswith(version.rpartition(".")[0])
+    assert "pkg_resources" not in result.err
+    use_every_feature(user)
+
+
+def test_tensorboard_that_needs_pkg_resources_is_locked_with_it():
+    for build in Collection().builds_of("tensorflow"):
+        if "x86_64" in build.line.machines:
+            pins = {item.name: Version(item.version) for item in build.lock.wheels}
+            assert "tensorboard" in pins or Version(build.line.version) < Version("1.8")
+            if {"tensorboard", "setuptools"} <= set(pins) and pins["tensorboard"] < Version("2.21"):
+                assert pins["setuptools"] < Version("80.9"), build.spec
+
+
+def test_pip_install_user_under_an_old_tensorflow_gives_the_venv_advice(researcher):
+    researcher.run("module load apps/tensorflow/1.11.0")
+    assert "venv --system-site-packages" in researcher.refused("pip install --user tqdm")
 
 
 @pytest.mark.parametrize(
@@ -180,12 +248,14 @@ def test_gpu_1x_finds_the_sites_cuda_without_leaking_it(deploy, own_root, tmp_pa
 
 
 def test_every_build_has_its_lock_with_no_address():
-    for build in [*Collection().builds_of("tensorflow"), *Collection().builds_of("conda-python")]:
+    collection = Collection()
+    packages = ("tensorflow", "pytorch", "jax", "conda-python")
+    for build in (build for package in packages for build in collection.builds_of(package)):
         for machine in build.line.machines:
             text = (build.folder / f"locks/{build.label}.{machine}.json").read_text()
             assert "://" not in text
             assert machine == "x86_64" or "x86_64" not in text
-    assert "aarch64" in Collection().select(Spec("tensorflow")).line.machines
+    assert Collection(machine="aarch64").select(Spec("tensorflow")).line.version == "2.22.0"
 
 
 def test_builds_keep_one_copy_of_the_files_that_they_share(csf):

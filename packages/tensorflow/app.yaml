@@ -32,24 +32,71 @@ checks:
     expect: *product
     when: "@2: +cuda"
     needs_gpu: false
+  - name: TensorBoard starts
+    run: tensorboard --version
+    when: "@1.15:"
+    needs_gpu: false
+
+expose:
+  # keras.utils.plot_model runs it.
+  bin: bin/dot
 
 flavours:
   cpu:
-    requires: "tensorflow=={version}"
+    # TensorFlow does not declare what tf.summary, load_img and plot_model import.
+    requires: ["tensorflow=={version}", "tensorboard<={version}", pillow, pydot]
   gpu:
     variant: cuda
     description: Run on NVIDIA GPUs
-    requires: "tensorflow[and-cuda]=={version}"
+    requires: ["tensorflow[and-cuda]=={version}", "tensorboard<={version}", pillow, pydot]
 
 # To add a version: add a line, then run `stackyard lock tensorflow`.
-# The CPU minimums come from running each build under qemu; tests/test_catalogue.py repeats that.
+# The CPU minimums come from running builds under qemu; tests/test_catalogue.py repeats that.
 builds:
-  - {version: "2.22.0", python: "3.12", machines: [x86_64, aarch64], needs: {cpu: avx, glibc: "2.27"}}
-  - version: "2.22.0"
-    python: "3.12"
+  - &cpu {version: "2.22.0", python: "3.12", conda: graphviz, needs: {cpu: avx, glibc: "2.27"}}
+  - {version: "2.22.0", python: "3.12", machines: aarch64, needs: {glibc: "2.27"}}
+  - &gpu
+    <<: *cpu
     flavour: gpu
     # TensorFlow's own kernels start at 60, and those of the lock's cuDNN at 75.
     needs: {cpu: avx, glibc: "2.27", gpu: {cuda: "12.9", arch: [75, 80, 89, 90], newer: true}}
+  - {<<: *cpu, version: "2.21.0"}
+  - {<<: *gpu, version: "2.21.0"}
+
+  # Up to 2.20, TensorBoard imports pkg_resources, which later setuptools warns of and then drops.
+  - &cpu-2x
+    <<: *cpu
+    version: "2.20.0"
+    requires: ["tensorflow=={version}", setuptools<80.9, pillow, pydot]
+    needs: {cpu: avx}
+  - {<<: *cpu-2x, version: "2.19.1"}
+  - {<<: *cpu-2x, version: "2.18.1"}
+  - {<<: *cpu-2x, version: "2.17.1"}
+  - {<<: *cpu-2x, version: "2.16.2"}
+  - {<<: *cpu-2x, version: "2.15.1", python: "3.11"}
+  - &gpu-2x
+    <<: *gpu
+    version: "2.20.0"
+    requires: ["tensorflow[and-cuda]=={version}", setuptools<80.9, pillow, pydot]
+    needs: {cpu: avx, glibc: "2.28", gpu: {cuda: "12.9", arch: [75, 80, 89, 90], newer: true}}
+  - {<<: *gpu-2x, version: "2.19.1", needs: &cuda-12-5 {cpu: avx, gpu: {cuda: "12.5", arch: [60, 70, 80, 89, 90], newer: true}}}
+  - {<<: *gpu-2x, version: "2.18.1", needs: *cuda-12-5}
+  - {<<: *gpu-2x, version: "2.17.1", needs: {cpu: avx, gpu: {cuda: "12.3", arch: [60, 70, 80, 89, 90], newer: true}}}
+  - {<<: *gpu-2x, version: "2.16.2", needs: {cpu: avx, gpu: {cuda: "12.3", arch: [50, 60, 70, 80, 90], newer: true}}}
+  - {<<: *gpu-2x, version: "2.15.1", python: "3.11", needs: {cpu: avx, gpu: {cuda: "12.2", arch: [50, 60, 70, 75, 80], newer: true}}}
+
+  # Later protobuf refuses the code that was generated for these.
+  - version: "1.15.5"
+    python: "3.7"
+    requires: ["tensorflow=={version}", protobuf<3.21, pillow, pydot]
+    conda: graphviz
+    needs: {cpu: avx}
+  - version: "1.15.5"
+    python: "3.7"
+    flavour: gpu
+    requires: ["tensorflow-gpu=={version}", protobuf<3.21, pillow, pydot]
+    conda: [cudatoolkit 10.0.*, cudnn 7.6.*, graphviz]
+    needs: {cpu: avx, gpu: {cuda: "10.0", arch: [35, 37, 52, 60, 61, 70]}}
 
   # Later NumPy warns at every import, later gast breaks AutoGraph, and later protobuf has no
   # compiled wheel for these Pythons.
