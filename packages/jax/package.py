@@ -3,7 +3,7 @@ from spack.pkg.stackyard.stackyard_installer import LockedPackage, locked_builds
 
 
 class Jax(LockedPackage):
-    """JAX from its official CPU wheels. Builtin py-jax is the source build."""
+    """JAX from its official wheels. Builtin py-jax is the source build."""
 
     homepage = recipe_data("jax", "app.yaml")["homepage"]
 

@@ -13,23 +13,36 @@ env:
 compute: true
 imports: torch
 commands: {torchrun: torch.distributed.run}
-# Only tkinter uses it.
-optional_libraries: libX11.so.6
+# Only tkinter uses the first, and NVIDIA's plug-ins for each kind of network the others.
+optional_libraries:
+  [libX11.so.6, libfabric.so.*, libibverbs.so.*, libmlx5.so.*, libmpi.so.*, liboshmem.so.*, libpmix.so.*, librdmacm.so.*, "libuc[ps].so.*"]
 example: training a small model
 checks:
   - name: training a small model
     run: python "$PYTORCH_DIR/share/pytorch/example.py"
-    expect: ["PyTorch {version}", "y = 2.0 x + 1.0"]
+    expect: &line ["PyTorch {version}", "y = 2.0 x + 1.0"]
+    needs_gpu: false
+  - name: training on the GPU
+    run: python "$PYTORCH_DIR/share/pytorch/example.py" cuda
+    expect: *line
+    when: +cuda
   - name: operators of torchvision
     run: python "$PYTORCH_DIR/share/pytorch/boxes.py"
     expect: "Kept: [0, 2]"
     needs_gpu: false
 
-# On x86-64, the index has only the CUDA build of torch, which is several gigabytes.
-conda: ["pytorch {version}.* cpu_generic*", "torchvision * cpu*"]
-excludes: [torch, torchvision]
 flavours:
-  cpu: {}
+  cpu:
+    # On x86-64, the index has only the CUDA build of torch, which is several gigabytes.
+    conda: ["pytorch {version}.* cpu_generic*", "torchvision * cpu*"]
+    excludes: [torch, torchvision]
+  gpu:
+    variant: cuda
+    description: Run on NVIDIA GPUs
+    requires: ["torch=={version}", torchvision]
 
 builds:
   - {version: "2.13.0", python: "3.12"}
+  - {version: "2.13.0", python: "3.12", flavour: gpu, needs: {glibc: "2.28", gpu: {cuda: "13.0", arch: [75, 80, 86, 90, 100, 120], newer: true}}}
+  # For drivers before 580, and for the V100.
+  - {version: "2.10.0", python: "3.12", flavour: gpu, needs: {glibc: "2.28", gpu: {cuda: "12.8", arch: [70, 75, 80, 86, 90, 100, 120]}}}
