@@ -37,7 +37,8 @@ def refuse_old_pip_install():
     if sys.version_info >= (3, 7) or not os.path.samefile(sys.prefix, PREFIX):
         return
     words = read("/proc/self/cmdline").split("\0")
-    if words[1:3] != ["-m", "pip"] or "install" not in words:
+    is_script = os.path.basename("".join(words[1:2])).rstrip(".0123456789") == "pip"
+    if not (is_script or words[1:3] == ["-m", "pip"]) or "install" not in words:
         return
     if any(word.partition("=")[0] in HARMLESS_OPTIONS for word in words):
         return
