@@ -2,7 +2,9 @@
 
 import sys
 
-from support import Node, stackyard
+import pytest
+from python_support import lend_interpreter, python_entry
+from support import Node, User, stackyard, write_site
 
 DOCTOR = f"{sys.executable} -I -m stackyard doctor"
 
@@ -40,3 +42,53 @@ def test_shell_without_the_site_and_unknown_names(csf):
         "init.sh" in stackyard("doctor", "apps/tensorflow", "--root", csf, env=bare, status=1).out
     )
     assert "did you mean" in stackyard("doctor", "apps/tensorflw", "--root", csf, status=2).err
+
+
+@pytest.fixture(scope="module")
+def two_pythons(installs, lmod, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("doctor")
+    modules = [python_entry("apps/a/1", "six"), python_entry("apps/b/1", "iniconfig")]
+    root = lend_interpreter(installs, folder / "root")
+    stackyard("deploy", write_site(folder, modules, module_tool=str(lmod)), "--root", root)
+    return root
+
+
+VENV = "python -m venv --without-pip --system-site-packages env"
+ACTIVATE = ". env/bin/activate"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("commands", "mistake", "remedy"),
+    [
+        (
+            f"module load apps/a; python -m venv --without-pip env; {ACTIVATE}",
+            "without --system-site-packages",
+            "sed -i 's/packages = false/packages = true/' env/pyvenv.cfg",
+        ),
+        (
+            f"module load apps/a; {VENV}; module purge; {ACTIVATE}; module load apps/a",
+            "hidden by a later change to PATH",
+            ACTIVATE,
+        ),
+        (
+            f"module load apps/a; {VENV}; {ACTIVATE}; ln -sf /gone/python env/bin/python",
+            "links to /gone/python, which has gone",
+            f"{VENV} --clear",
+        ),
+        (
+            f"module load apps/b; {VENV}; module load apps/a; {ACTIVATE}",
+            "was made from apps/b/1",
+            f"PATH=${{PATH#*:}} {VENV} --clear",
+        ),
+        (f"module load apps/a; {VENV}; {ACTIVATE}; mv env old", "moved or gone", "mv old env"),
+    ],
+)
+def test_wrong_venv_is_named(two_pythons, tmp_path, commands, mistake, remedy):
+    user = User(two_pythons, tmp_path / "home")
+    user.run(commands)
+    assert mistake in user.run(f"{DOCTOR} apps/a", status=1).text
+    report = user.run(f"{remedy}; {DOCTOR} apps/a").text
+    assert "will work here" in report
+    assert "venv" not in report.replace(str(tmp_path), "")
+    assert user.python("import six, sys; print(sys.prefix)").out == f"{user.home}/env\n"

@@ -12,6 +12,7 @@ from stackyard.model.guard import guard_for
 from stackyard.model.manifest import Manifest
 from stackyard.model.module import Module
 from stackyard.model.permissions import group_id
+from stackyard.operations.doctor_venv import active_venv, venv_remarks
 from stackyard.root.layout import LUA_TREE, TCL_TREE, Root
 
 
@@ -58,6 +59,8 @@ def diagnose(wanted: str, root: Root) -> Diagnosis:
     findings.append(Finding(level="problem" if unfit else "ok", text=verdict))
     findings += _install_findings(build, manifest)
     findings += _shell_findings(name, build, root, is_loaded=name in loaded)
+    if build.python:
+        findings += _python_findings(build, manifest, is_loaded=name in loaded)
     return Diagnosis(module=name, build=build.name, findings=tuple(findings))
 
 
@@ -95,14 +98,20 @@ def _shell_findings(name: str, build: Module, root: Root, is_loaded: bool) -> It
     folders = build.environment.prepend.get("PATH", ())
     if is_loaded and not set(folders) <= set(os.environ.get("PATH", "").split(":")):
         yield Finding(level="warning", text="PATH or the module has changed since; load it again")
-    if not build.python:
-        return
+
+
+def _python_findings(build: Module, manifest: Manifest, is_loaded: bool) -> Iterator[Finding]:
     if os.environ.get("PYTHONHOME"):
         yield Finding(level="problem", text="PYTHONHOME is set, and breaks Python; unset it")
     if os.environ.get("PYTHONPATH"):
         yield Finding(level="warning", text="packages on your PYTHONPATH win over the module's")
     if os.environ.get("STACKYARD_USER_SITE") == "1":
         yield Finding(level="warning", text="STACKYARD_USER_SITE lets ~/.local win over the module")
+    if venv := active_venv():
+        remarks = venv_remarks(venv, build, manifest, is_loaded)
+        yield from (Finding(level=level, text=text) for level, text in remarks)
+        return
+    folders = build.environment.prepend.get("PATH", ())
     python = Path(shutil.which("python") or "")
     is_ours = str(python.parent) in folders or python.resolve().is_relative_to(
         Path(build.prefix).resolve()

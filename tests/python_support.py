@@ -1,0 +1,21 @@
+"""Roots with small Python modules, which share one installed interpreter."""
+
+from support import alone_in
+
+from stackyard.config.collection import Collection
+from stackyard.locked.in_store import ensure_installed
+from stackyard.model.spec import Spec
+
+
+def lend_interpreter(installs, root):
+    """Start a root with Python 3.12, which takes longer to install than a small module does."""
+    with alone_in(installs):
+        build = Collection().select(Spec("conda-python", "3.12"))
+        prefix = ensure_installed(build, installs / "tools")
+    (root / "store").mkdir(parents=True)
+    (root / "store" / prefix.name).symlink_to(prefix)
+    return root
+
+
+def python_entry(name, *requirements):
+    return {"name": name, "requirements": list(requirements), "python": "3.12"}
