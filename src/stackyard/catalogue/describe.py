@@ -25,6 +25,7 @@ from stackyard.model.module import (
 )
 from stackyard.model.names import application_of, folder_of, short_name_of, start_variable
 from stackyard.model.spec import Spec
+from stackyard.render.kernels import JUPYTER, has_kernel
 from stackyard.render.launchers import launcher_digest
 from stackyard.root.fingerprint import fingerprint
 from stackyard.root.layout import Root, stable_python_path
@@ -183,6 +184,9 @@ def finish(module: Module, item: Item, cluster: Cluster, root: Root) -> Module:
     if "MANPATH" in environment.prepend | environment.append:
         # Without an empty entry, man stops searching the system's pages.
         environment = environment.overlaid_with(Environment(append={"MANPATH": ("",)}))
+    if has_kernel(module):
+        kernels = {"JUPYTER_PATH": (str(root.current / JUPYTER),)}
+        environment = environment.overlaid_with(Environment(prepend=kernels))
     launchers = None
     if module.needs or module.compute or environment.private:
         launchers = _launchers(module, item)

@@ -6,6 +6,7 @@ from pathlib import Path
 from stackyard.base.templates import render
 from stackyard.model.manifest import Manifest
 from stackyard.render.init import render_init
+from stackyard.render.kernels import render_kernels
 from stackyard.render.modulefiles import render_trees
 from stackyard.root.layout import File, stable_python_path
 
@@ -13,6 +14,7 @@ from stackyard.root.layout import File, stable_python_path
 def render_modules(manifest: Manifest, root: Path) -> Iterator[File]:
     yield from render_trees(manifest, root)
     yield from render_init(root, manifest).items()
+    yield from render_kernels(manifest, root)
     for module in manifest.modules.values():
         if module.stable_python:
             yield stable_python_path(module.name), render("render/stable-python.sh", module=module)
