@@ -1,11 +1,14 @@
 """The user pages, in headless Chromium from file://, and as Markdown."""
 
 import os
+import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+import uv
 from markdown_it import MarkdownIt
+from python_support import lend_interpreter, python_entry
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
@@ -76,6 +79,47 @@ def test_search_by_keyboard_alone(visit):
     assert texts(page, "#matches") == ["Nothing matches."]
     ActionChains(page).send_keys(Keys.BACKSPACE, Keys.ENTER).perform()
     WebDriverWait(page, 10).until(lambda _: page.current_url.endswith("apps_tensorflow.html"))
+
+
+@pytest.fixture(scope="module")
+def python_docs(installs, tmp_path_factory, lmod):
+    folder = tmp_path_factory.mktemp("python_docs")
+    modules = [
+        python_entry("apps/lab/1", "six==1.16.0"),
+        python_entry("apps/lab/2", "six==1.17.0", "typing_extensions==4.12.2"),
+    ]
+    root = lend_interpreter(installs, folder / "root")
+    stackyard("deploy", write_site(folder, modules, module_tool=str(lmod)), "--root", root)
+    return root / "docs"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("six", "six 1.17.0 in apps/lab/2\nsix 1.16.0 in apps/lab/1"),
+        ("Typing_Extensions", "typing-extensions 4.12.2 in apps/lab/2"),
+    ],
+)
+def test_search_names_the_builds_that_have_a_package(chromium, python_docs, typed, shown):
+    chromium.get((python_docs / "index.html").as_uri())
+    chromium.find_element("id", "search").send_keys(typed)
+    assert texts(chromium, "#applications a") == ["apps/lab"]
+    assert texts(chromium, ".holders") == [shown]
+
+
+@pytest.mark.full
+def test_page_is_right_about_uv_and_the_interpreters_path(python_docs, tmp_path):
+    page = (python_docs / "markdown/apps_lab.md").read_text()
+    blocks = [token.content for token in MarkdownIt().parse(page) if token.type == "fence"]
+    *with_uv, _ = next(block for block in blocks if "uv venv" in block).splitlines()
+    user = User(python_docs.parent, tmp_path / "home", env={"UV_OFFLINE": "1"})
+    user.run(f"PATH=$PATH:{Path(uv.find_uv_bin()).parent}; {' && '.join(with_uv)}")
+    code = "import six; print(six.__version__)"
+    assert user.python(code, "myenv/bin/python").out == "1.17.0\n"
+    assert "six" not in user.run("uv pip list").out
+    shown = re.search(r"apps/lab/1 \| (/\S+/python)", page.replace("\\", ""))[1]
+    assert user.python(code, f"env -i {shown}").out == "1.16.0\n"
 
 
 def test_copy_button_puts_the_script_on_the_clipboard(visit, docs):

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from stackyard.base.hashing import digest
@@ -14,6 +15,7 @@ from stackyard.model.module import Module
 from stackyard.model.names import folder_of
 from stackyard.render.page_blocks import Block, paragraph, quoted
 from stackyard.render.page_jobs import JobSections
+from stackyard.render.page_python import editors, own_packages
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Page:
     versions: Sequence[str]
     keywords: str
     sections: Sequence[Section]
+    # For each bundled package, such text as "2.3.1 in apps/x/1".
+    holders: Mapping[str, Sequence[str]]
 
 
 def page_stem(application: str) -> str:
@@ -50,6 +54,20 @@ def pages_of(manifest: Manifest, root: Path) -> Iterator[Page]:
     return (_Writer(groups[key], manifest, root).page(key) for key in sorted(groups))
 
 
+def _bundled(module: Module) -> dict[str, str]:
+    """List a module's locked packages with their versions. A wheel hides a conda package."""
+    from_conda = {name: version for kind, name, version, _ in module.components if kind == "conda"}
+    return dict(sorted((from_conda | module.packages).items()))
+
+
+def _holders(builds: Sequence[Module]) -> dict[str, list[str]]:
+    holders = defaultdict(list)
+    for build in builds:
+        for name, version in _bundled(build).items():
+            holders[name].append(f"{version} in {build.name}")
+    return holders
+
+
 class _Writer:
     def __init__(self, builds: list[Module], manifest: Manifest, root: Path) -> None:
         names = manifest.names
@@ -63,7 +81,7 @@ class _Writer:
 
     def page(self, application: str) -> Page:
         jobs = JobSections(self.name, self.default, self.builds, self.manifest, self.root)
-        writers = {
+        writers: dict[str, Callable[[], Iterator[Block]]] = {
             "Overview": self.overview,
             "Restrictions on use": self.restrictions,
             "Set-up": self.set_up,
@@ -71,13 +89,14 @@ class _Writer:
             "Interactive use": jobs.interactive,
             "Example": self.example,
             "Job scripts": jobs.scripts,
-            "Adding your own packages": self.own_packages,
+            "Adding your own packages": partial(own_packages, self.name, self.default),
+            "Editors and notebooks": partial(editors, self.builds, self.default, self.root),
             "Bundled packages": self.packages,
             "Deprecations": self.deprecations,
             "What was not checked": self.unchecked,
         }
         sections = [Section(title, list(write())) for title, write in writers.items()]
-        words = [word for b in self.builds for word in (b.name, b.summary, *b.packages)]
+        words = [word for b in self.builds for word in (b.name, b.summary, *_bundled(b))]
         return Page(
             page_stem(application),
             folder_of(self.name),
@@ -85,6 +104,7 @@ class _Writer:
             list(dict.fromkeys(build.version for build in self.builds)),
             " ".join(dict.fromkeys([application, *words])).lower(),
             [section for section in sections if section.blocks],
+            _holders(self.builds),
         )
 
     def overview(self) -> Iterator[Block]:
@@ -157,26 +177,10 @@ class _Writer:
         else:
             yield paragraph("The site has not run this example.")
 
-    def own_packages(self) -> Iterator[Block]:
-        if not self.default.python:
-            return
-        yield paragraph("Make a virtual environment on top of the module. Its packages win.")
-        commands = [
-            f"module load {self.name}",
-            "python -m venv --system-site-packages myenv",
-            ". myenv/bin/activate",
-            "pip install PACKAGE",
-        ]
-        yield Block("code", "\n".join(commands), "A virtual environment (Python 3)")
-        yield paragraph(
-            "Packages in `~/.local` are ignored, so that an old copy cannot break the module. "
-            "To use them all the same, set `STACKYARD_USER_SITE=1`."
-        )
-
     def packages(self) -> Iterator[Block]:
         for build in self.builds:
-            if build.packages:
-                listing = ", ".join(f"{name} {version}" for name, version in build.packages.items())
+            if bundled := _bundled(build):
+                listing = ", ".join(f"{name} {version}" for name, version in bundled.items())
                 yield Block("details", listing, build.name)
 
     def deprecations(self) -> Iterator[Block]:
