@@ -41,6 +41,12 @@ with tf.Session(config=config) as session:
 print("%d %d" % (config.intra_op_parallelism_threads, config.inter_op_parallelism_threads))
 print(int(dot[0][0]))
 """
+# Without a GPU, TensorFlow never calls its own loader, so this does.
+OPEN_CUDA_LIBRARIES = """import ctypes, tensorflow as tf
+framework = ctypes.CDLL(tf.sysconfig.get_lib() + "/libtensorflow_framework.so.1")
+load = framework._ZN15stream_executor8internal9DsoLoader26MaybeTryDlopenGPULibrariesEv
+load(ctypes.create_string_buffer(64))
+"""
 ASK_TENSORBOARD = """import json, subprocess, time, urllib.request
 command = "tensorboard --logdir logs --host 127.0.0.1 --port 6006".split()
 url = "http://127.0.0.1:6006/data/plugin/scalars/tags"
@@ -110,6 +116,16 @@ def test_earlier_releases_have_every_feature_too(installs, tmp_path, version):
     assert result.out.startswith(version.rpartition(".")[0])
     assert "pkg_resources" not in result.err
     use_every_feature(user)
+
+
+@pytest.mark.large
+def test_gpu_1_15_finds_the_cuda_that_it_brings(deploy):
+    assert "passed: matrix product on the CPU" in deploy([{"spec": "tensorflow@1.15.5 +cuda"}]).out
+    [python] = deploy.root.glob("store/tensorflow-*/bin/python")
+    log = run([python, "-c", OPEN_CUDA_LIBRARIES], env={}).err
+    assert "deprecated" not in log
+    for library in ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "cudnn"):
+        assert f"Successfully opened dynamic library lib{library}.so" in log
 
 
 def test_tensorboard_that_needs_pkg_resources_is_locked_with_it():

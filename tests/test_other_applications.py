@@ -59,7 +59,7 @@ def test_pytorch_trains_after_spack_install(spack):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("spec", ["pytorch@2.13.0", "jax", "tensorflow@1.15.5"])
+@pytest.mark.parametrize("spec", ["pytorch@2.13.0", "jax"])
 def test_gpu_build_passes_the_checks_that_need_no_gpu(deploy, tmp_path, spec):
     report = deploy([{"spec": f"{spec} +cuda"}]).out
     assert "passed: files and libraries" in report

@@ -26,11 +26,11 @@ checks:
     run: python "$TFDIR/share/tensorflow/example.py" /gpu:0
     expect: *product
     when: +cuda
-  # The 1.x GPU builds cannot even be imported without a driver.
+  # Earlier GPU builds cannot even be imported without a driver.
   - name: matrix product on the CPU
     run: python "$TFDIR/share/tensorflow/example.py" /cpu:0
     expect: *product
-    when: "@2: +cuda"
+    when: "@1.15: +cuda"
     needs_gpu: false
   - name: TensorBoard starts
     run: tensorboard --version
@@ -40,6 +40,8 @@ checks:
 expose:
   # keras.utils.plot_model runs it.
   bin: bin/dot
+  # TensorFlow 1.15 opens these by name, and so looks beside its Python.
+  lib: [lib/libcu*.so.10.0, lib/libcudnn.so.7]
 
 flavours:
   cpu:
