@@ -5,6 +5,8 @@ from support import alone_in
 from stackyard.config.collection import Collection
 from stackyard.locked.in_store import ensure_installed
 from stackyard.model.spec import Spec
+from stackyard.root.claim import claim_for, save_claim
+from stackyard.root.layout import Root
 
 
 def lend_interpreter(installs, root):
@@ -12,7 +14,9 @@ def lend_interpreter(installs, root):
     with alone_in(installs):
         build = Collection().select(Spec("conda-python", "3.12"))
         prefix = ensure_installed(build, installs / "tools")
-    (root / "store").mkdir(parents=True)
+    root.mkdir(parents=True)
+    save_claim(Root(root), claim_for(Root(root)))
+    (root / "store").mkdir()
     (root / "store" / prefix.name).symlink_to(prefix)
     return root
 

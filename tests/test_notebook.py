@@ -45,7 +45,7 @@ def test_kernel_loads_the_module_and_outlives_a_rebuild(deploy, on_root, install
     assert (setting, loaded.split(":")[-1]) == ("first", NAME)
 
     deploy([server, python_entry(NAME, "ipykernel", "iniconfig") | {"env": {"LAB": "second"}}])
-    on_root("gc", "--keep", "1", "--grace", "0m")
+    on_root("gc", "--keep", "1", "--grace", "0")
     setting, _, prefix = run_notebook(user, jupyter)
     assert setting == "second"
     assert prefix != old_prefix

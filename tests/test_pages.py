@@ -1,5 +1,6 @@
 """The user pages, in headless Chromium from file://, and as Markdown."""
 
+import html
 import os
 import re
 from pathlib import Path
@@ -118,7 +119,7 @@ def test_page_is_right_about_uv_and_the_interpreters_path(python_docs, tmp_path)
     code = "import six; print(six.__version__)"
     assert user.python(code, "myenv/bin/python").out == "1.17.0\n"
     assert "six" not in user.run("uv pip list").out
-    shown = re.search(r"apps/lab/1 \| (/\S+/python)", page.replace("\\", ""))[1]
+    shown = re.search(r"apps/lab/1 \| (/\S+/python)", html.unescape(page))[1]
     assert user.python(code, f"env -i {shown}").out == "1.16.0\n"
 
 
