@@ -50,7 +50,7 @@ def site(tmp_path_factory, installs, lmod):
     (folder / "bio.txt").write_bytes(b"PyYAML  # imported as yaml\r\ncolorama; os_name == 'nt'\r\n")
     (folder / "MORE.TXT").write_text("idna")
     (folder / "environment.yml").write_text(ENVIRONMENT)
-    image = {"image": "images/small.sif", "commands": ["cat", "env"], "loads": "tools/apptainer"}
+    image = {"image": "images/small.sif", "commands": ["cat", "env", "grep"], "loads": "tools/apptainer"}
     modules = [
         {"spec": "tables@0.8", "with": "MORE.TXT"},
         {"name": "groups/bio/1", "requirements": "bio.txt", "needs": {"cpu": "avx"}},
