@@ -24,6 +24,8 @@ from stackyard.locked.conda import install_conda
 from stackyard.locked.in_store import ensure_installed
 from stackyard.model.spec import Spec
 from stackyard.root import store
+from stackyard.root.claim import claim_for, save_claim
+from stackyard.root.layout import Root
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PRODUCT = "[[22, 28], [49, 64]]"
@@ -142,9 +144,15 @@ def locked_tool(name, installs):
     return prefix / "conda"
 
 
+def claim(root):
+    """A deploy refuses a store that Stackyard has not made."""
+    save_claim(Root(root), claim_for(Root(root)))
+
+
 def install_into(root, spec):
     root.mkdir(parents=True, exist_ok=True)
     with alone_in(root):
+        claim(root)
         return ensure_installed(Collection().select(Spec.parse(spec)), root / "store")
 
 
@@ -158,7 +166,9 @@ def deploy_offline(root, specs):
 
 def share_installs(source, root):
     """Prefixes are named by content, so another root can start with these and save the time."""
-    (root / "store").mkdir(parents=True)
+    root.mkdir(parents=True, exist_ok=True)
+    claim(root)
+    (root / "store").mkdir()
     for prefix in source.glob("store/[cst]*"):
         (root / "store" / prefix.name).symlink_to(prefix)
     return root

@@ -60,7 +60,7 @@ def test_programs_that_cannot_start_are_named(deploy, tmp_path):
 
 def test_check_starts_in_an_empty_folder_whatever_the_last_one_left(tmp_path, lmod):
     check = f"""test -z "$(ls -A)"; echo "$TMPDIR" >>{tmp_path}/scratch
-        for place in . "$TMPDIR"; do mkdir $place/d; touch $place/d/f; chmod -R a-w $place/d; done"""
+        for top in . "$TMPDIR"; do mkdir $top/d; touch $top/d/f; chmod -R a-w $top/d; done"""
     site = write_site(tmp_path, [vendor(tmp_path, "apps/a/1", check=check)], module_tool=str(lmod))
     # Without these, root meets read-only folders as an ordinary user does.
     dropped = "--bounding-set=-dac_override,-fowner"

@@ -45,9 +45,7 @@ def _chosen_programs(build: Build, prefix: Path) -> list[str]:
         if _BASE_PACKAGES.fullmatch(package) and package not in build.recipe.named
         for file in files
     }
-    return list(build.recipe.programs) or [
-        n for n in programs if f"bin/{n}" not in hidden
-    ]
+    return list(build.recipe.programs) or [n for n in programs if f"bin/{n}" not in hidden]
 
 
 def _add_command(program: Path, command: Path) -> None:
