@@ -37,6 +37,9 @@ def _all_files(prefix: str) -> Iterator[tuple[str, os.stat_result]]:
         # Python and Spack write these in the ordinary course of things.
         folders[:] = [name for name in folders if name not in ("__pycache__", ".spack")]
         inside = parent[len(prefix) + 1 :]
+        if inside.endswith("var"):
+            # So does fontconfig, whenever the root's owner draws something.
+            folders[:] = [name for name in folders if name != "cache"]
         for name in files:
             if not name.endswith(".pyc"):
                 yield printable(os.path.join(inside, name)), os.lstat(os.path.join(parent, name))
