@@ -1,6 +1,17 @@
 """Owners, groups and modes, as other users meet them."""
 
-from support import User, as_user, open_to_all, run, vendor
+import os
+import shutil
+import sys
+import sysconfig
+
+import pytest
+from support import User, as_user, copy_of_checkout, open_to_all, run, vendor, write_site
+
+from stackyard.base.paths import in_mirror
+from stackyard.config.collection import Collection
+from stackyard.locked.download import download_lock
+from stackyard.model.spec import Spec
 
 ADMINISTRATORS, LICENSEES, OWNER, RESEARCHER = 62001, 62002, 62003, 62004
 PYTHON = {"spec": "conda-python@2.7"}
@@ -48,3 +59,109 @@ def test_licensed_software_is_for_its_group(deploy, tmp_path, tool):
     deploy(entries[1:], module_tool=str(tool))
     user.wrapper = outsider
     user.refused(f"ls {deploy.root}/store/conda-python-*")
+
+
+SECRET = "s3cret-licence-key"
+
+
+def readable_secrets(root):
+    """The files under a root in which an outsider finds the key, as text or in hexadecimal."""
+    patterns = ["-e", SECRET, "-e", SECRET.encode().hex()]
+    return run([*as_user(RESEARCHER), "grep", "-Rls", *patterns, root], status=None).out
+
+
+def test_what_a_restricted_module_sets_or_prints_is_restricted(deploy, on_root, tmp_path, tool):
+    open_to_all(tool)
+    printing = {"check": "echo $KEY", "expect": SECRET, "env": {"KEY": SECRET}}
+    solver = vendor(open_to_all(tmp_path), "apps/solver/1", **printing)
+    user_of_it = vendor(tmp_path, "apps/user/1", loads="apps/solver", check="echo $KEY")
+    deploy([solver, user_of_it], module_tool=str(tool))
+    assert readable_secrets(deploy.root)
+    deploy([solver | {"group": LICENSEES}, user_of_it], module_tool=str(tool))
+    assert readable_secrets(deploy.root) == ""
+    assert SECRET in on_root("verify").out
+
+    outsider = User(deploy.root, tmp_path / "home", wrapper=as_user(RESEARCHER))
+    assert SECRET not in outsider.run("module show apps/solver/1; module help apps/solver/1").text
+    outsider.refused("STACKYARD_IGNORE_GUARDS=1; export STACKYARD_IGNORE_GUARDS; ml apps/solver")
+    member = User(deploy.root, tmp_path / "home", wrapper=as_user(RESEARCHER, LICENSEES))
+    before = member.visible
+    assert member.run("module load apps/user; echo $KEY").out == f"{SECRET}\n"
+    member.run("module unload apps/user")
+    assert member.visible == before
+
+
+@pytest.mark.full
+def test_licence_on_a_live_install_counts_only_while_its_generation_is_live(
+    deploy, on_root, tmp_path, lmod
+):
+    open_to_all(tmp_path), open_to_all(lmod)
+    deploy([PYTHON])
+    user = User(deploy.root, tmp_path / "home", wrapper=as_user(RESEARCHER))
+    (python,) = deploy.root.glob("store/conda-python-*/bin/python")
+    limited = PYTHON | {"group": LICENSEES}
+    deploy([limited | {"check": "false"}], permissions={"world_readable": False}, status=1)
+    user.run(f"{python} -V")
+    deploy([limited])
+    user.refused(f"{python} -V")
+    on_root("rollback")
+    user.run("module load apps/python; python -V")
+
+
+@pytest.mark.full
+def test_administrator_outside_a_licence_group_can_do_all_else(tmp_path, lmod):
+    first, second = (OWNER, ADMINISTRATORS, LICENSEES), (OWNER + 10, ADMINISTRATORS)
+    as_user(*first)
+    open_to_all(tmp_path), open_to_all(lmod)
+    root, program = tmp_path / "root", tool_for_others(tmp_path / "tool")
+    root.mkdir()
+    os.chown(root, OWNER, ADMINISTRATORS)
+    limited = {"group": LICENSEES, "env": {"KEY": SECRET}}
+    solver = vendor(tmp_path, "apps/solver/1", check="solver", needs={"cpu": "sse2"}, **limited)
+    os.chown(solver["prefix"], 0, LICENSEES)
+    os.chmod(solver["prefix"], 0o750)
+    licensed = [solver, PYTHON | limited]
+    mirror = mirror_of(PYTHON["spec"], tmp_path / "mirror")
+
+    def by(who, *arguments):
+        environment = {"PATH": "/usr/bin:/bin", "HOME": "/", "STACKYARD_MIRROR": str(mirror)}
+        return run([*as_user(*who), *program, *arguments, "--root", root], env=environment, cwd="/")
+
+    def deploy_by(who, modules):
+        permissions = {"group": ADMINISTRATORS, "group_writable": True}
+        site = write_site(tmp_path, modules, permissions=permissions, module_tool=str(lmod))
+        return by(who, "deploy", site).out
+
+    deploy_by(first, licensed)
+    for version in "12":
+        report = deploy_by(second, [*licensed, vendor(tmp_path, f"apps/open/{version}")])
+        assert "keep   apps/solver/1" in report
+        assert "apps/solver/1 stays as published" in report
+    by(second, "rollback")
+    assert "not in the group" in by(second, "verify").out
+    assert "removed generation 3" in by(second, "gc", "--keep", "1", "--grace", "0").out
+    member = User(root, tmp_path / "home", wrapper=as_user(RESEARCHER, LICENSEES))
+    output = member.run("module load apps/solver apps/python apps/open; open; python -c 'print 4'")
+    assert (output.out, member.env["KEY"]) == ("apps/open/1\n4\n", SECRET)
+    assert "not checked" not in by(first, "verify").out
+
+    deploy_by(second, [])
+    by(second, "gc", "--keep", "1", "--grace", "0")
+    assert "conda-python" in by(first, "gc", "--keep", "1", "--grace", "0").out
+
+
+def tool_for_others(folder):
+    """The command for a copy of Stackyard that any user can run, wherever this one lies."""
+    release = f"python3.{sys.version_info.minor}"
+    python = shutil.which(release, path="/usr/bin") or pytest.skip(f"/usr/bin has no {release}")
+    copy_of_checkout(folder)
+    libraries = folder / "libraries"
+    run(["cp", "-r", "--reflink=auto", sysconfig.get_path("purelib"), libraries])
+    return ["env", f"PYTHONPATH={folder / 'src'}:{libraries}", python, "-m", "stackyard"]
+
+
+def mirror_of(spec, folder):
+    for item, path in download_lock(Collection().select(Spec.parse(spec)).lock).items():
+        (copy := in_mirror(folder, item.file, item.sha256)).parent.mkdir(parents=True)
+        shutil.copyfile(path, copy)
+    return folder

@@ -31,6 +31,8 @@ def inspect_install(module: Module, manifest: Manifest, root: Root) -> CheckResu
         problems = [f"{module.prefix} has gone"]
     elif module.owner is Owner.STORE and store.is_damaged(Path(module.prefix)):
         problems = [f"the record of {module.prefix} is damaged; {remedy(module, root)}"]
+    elif not all(store.is_complete(Path(folder)) for folder in module.closed_folders):
+        problems = ["its restricted settings have gone or are damaged; deploy again"]
     elif module.launchers and not store.is_complete(Path(module.launchers.folder)):
         problems = [f"{module.launchers.folder} has gone or is damaged; deploy again"]
     else:

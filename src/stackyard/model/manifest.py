@@ -85,6 +85,12 @@ class Manifest(Record):
         """Whether Lmod's walk over the tree has become a good part of each load."""
         return len(self.names.builds) > 200
 
+    def with_modules(self, modules: dict[str, Module]) -> "Manifest":
+        """Copy the manifest with other modules. A plain copy would keep the old `names`."""
+        copy = self.model_copy(update={"modules": modules})
+        vars(copy).pop("names", None)
+        return copy
+
     def lost_installs(self) -> list[str]:
         """The modules whose prefix has gone."""
         return [

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from stackyard.catalogue.join import is_in_trees
 from stackyard.model.manifest import Manifest
 from stackyard.model.module import Owner
+from stackyard.render.withheld import split
 from stackyard.root.layout import Root
+from stackyard.root.restricted import is_out_of_reach
 from stackyard.root.usage import RECENT_DAYS, read_usage
 
 
@@ -24,6 +26,13 @@ def cautions(live: Manifest, wanted: Manifest, root: Root) -> Iterator[str]:
             day = wanted.modules[other].retires
             if day and not (module.retires and module.retires <= day):
                 yield f"{name} loads {other}, so it too does not load from {day} on"
+        if is_out_of_reach(module):
+            yield f"{name} stays as published, because you are not in the group {module.group}"
+        elif module.group and split(module)[1]:
+            yield (
+                f"everyone can read what {name} sets, until a member of the group {module.group} "
+                "deploys it"
+            )
         if module.group and module.owner is not Owner.STORE and _is_open_to_all(module.prefix):
             yield (
                 f"{name} is for the group {module.group}, but anyone can enter {module.prefix}; "

@@ -1,39 +1,39 @@
 """The one way through: site file, installs, modules, files, checks, published generation."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from stackyard.base.disk import flush_file_system
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.base.hashing import digest
 from stackyard.base.paths import own_sources
 from stackyard.catalogue.join import Catalogue, build_catalogue, refuse_clashes
 from stackyard.checks import check
 from stackyard.checks.cluster_checks import node_types_for
-from stackyard.checks.inventory import damage_in
-from stackyard.checks.tree import check_tree
+from stackyard.checks.tree import ALL_CHECKS, barred_check, check_tree
 from stackyard.config.site import SiteFile
 from stackyard.jobs.schedulers import scheduler_of
 from stackyard.model.manifest import WHAT_THERE_IS, CheckResult, Manifest
-from stackyard.model.module import Module, Owner
+from stackyard.model.module import Owner
 from stackyard.model.names import Names, folder_of, with_everything_loaded_by
 from stackyard.operations.cautions import cautions
+from stackyard.operations.going_live import go_live
+from stackyard.operations.installs import installing, missing_installs
 from stackyard.operations.report import Report, compare
 from stackyard.operations.site_memory import remember_site
+from stackyard.operations.withholding import withhold, without_restricted_output
 from stackyard.render.generation import render_modules
 from stackyard.render.launcher_folders import ensure_launchers
 from stackyard.render.modulefiles import modulefile_paths
 from stackyard.render.pages import render_pages
-from stackyard.root import store
 from stackyard.root.access import access_kept_on_failure, grant_access, grant_entry
 from stackyard.root.claim import claim_for
 from stackyard.root.fingerprint import fingerprint
 from stackyard.root.layout import Root
-from stackyard.root.publishing import differing, make_live, seal, stage, staged, was_edited
+from stackyard.root.publishing import differing, seal, stage, staged, was_edited
+from stackyard.root.restricted import is_out_of_reach
 from stackyard.root.writing import require_writable, writing
 from stackyard.routes.module_tool import choose_module_tool
 from stackyard.routes.route import Context
@@ -42,9 +42,7 @@ from stackyard.routes.site_locks import Relock
 from stackyard.routes.spack import spack_for
 from stackyard.routes.user_tool import user_tool_item
 
-# conda's files have room for a path of 255 bytes, and an environment lies in PREFIX/conda.
-LONGEST_PREFIX = 249
-SKIPPED = CheckResult(name="all checks", outcome="not checked here", output="checks were off")
+SKIPPED = CheckResult(name=ALL_CHECKS, outcome="not checked here", output="checks were off")
 
 
 @dataclass(frozen=True)
@@ -91,12 +89,14 @@ class Deployment:
             scheduler_of(self.cluster)
         self.catalogue = build_catalogue(self.items, site_file, self.root)
         self.selected = self._select(self.catalogue)
-        self.to_install = {
-            name
-            for name, module in self.catalogue.modules.items()
-            if name in self.selected and not _is_installed(module)
+        # An administrator outside a licence group can neither see nor change its modules.
+        self.frozen = {
+            name: module
+            for name, module in self.live.modules.items()
+            if name in self.selected and is_out_of_reach(module)
         }
-        _refuse_long_prefixes(self.catalogue.modules[name] for name in sorted(self.to_install))
+        self.ready = sorted(self.selected.intersection(self.catalogue.modules) - self.frozen.keys())
+        self.to_install = missing_installs(self.catalogue.modules[name] for name in self.ready)
 
     @property
     def further_names(self) -> list[str]:
@@ -120,33 +120,29 @@ class Deployment:
 
     @property
     def waiting_for(self) -> dict[str, str]:
-        return {n: cause for n, cause in self.catalogue.waiting_for.items() if n in self.selected}
+        return {
+            n: cause
+            for n, cause in self.catalogue.waiting_for.items()
+            if n in self.selected and n not in self.frozen
+        }
 
     def install(self) -> None:
-        ready = sorted(self.selected.intersection(self.catalogue.modules))
-        items = [self.catalogue.items[name] for name in ready]
-        before = [self.catalogue.modules[name] for name in ready]
+        items = [self.catalogue.items[name] for name in self.ready]
+        before = [self.catalogue.modules[name] for name in self.ready]
         was_complete = all(item.install.complete for item in items)
-        if self.request.repair:
-            for module in before:
-                if module.owner is Owner.STORE and damage_in(module, self.root):
-                    store.mark_damaged(Path(module.prefix))
         self.tool.ensure_installed(self.root)
-        self.router.install(items)
-        for name in self.to_install.intersection(ready):
-            if (module := self.catalogue.modules[name]).owner is Owner.SPACK:
-                flush_file_system(Path(module.prefix))
+        with installing(before, self.root, self.request.repair):
+            self.router.install(items)
         ours = [module for module in before if module.owner is Owner.STORE]
         if not was_complete or any(fingerprint(module) != module.fingerprint for module in ours):
             # Only now is there a fingerprint, and can Spack tell a package's environment.
             self.catalogue = build_catalogue(self.items, self.request.site_file, self.root)
-        modules = [self.catalogue.modules[name] for name in ready]
-        for module in modules:
-            ensure_launchers(module, self.cluster)
+        for name in self.ready:
+            ensure_launchers(self.catalogue.modules[name], self.cluster)
 
     def manifest(self) -> Manifest:
         """Make the manifest to publish. It still holds the live generation's check results."""
-        modules = {n: m for n, m in self.catalogue.modules.items() if n in self.selected}
+        modules = {name: self.catalogue.modules[name] for name in self.ready} | self.frozen
         solved = {i.spack_request: i.install for i in self.items if i.spack_request}
         if self.request.only:
             redefaulted = {folder_of(name) for name, module in modules.items() if module.default}
@@ -157,6 +153,12 @@ class Deployment:
                 for name, module in self.live.modules.items()
             } | modules
             refuse_clashes(modules, {})
+        for module in self.frozen.values():
+            if lost := set(module.loads) - modules.keys():
+                raise BadInput(
+                    f"{module.name} loads {min(lost)}, and only a member of the group "
+                    f"{module.group} can change that"
+                )
         manifest = Manifest(
             cluster=self.cluster,
             modules=dict(sorted(modules.items())),
@@ -192,7 +194,7 @@ class Deployment:
             if moved
             or not edited.isdisjoint(modulefile_paths(name))
             or any(live.modules.get(build.name) != build for build in choices)
-            or self._is_owed_a_check(name, choices[0])
+            or self._is_owed_a_check(name, manifest)
         }
         users = defaultdict(list)
         for name, loaded in manifest.names.loads.items():
@@ -200,16 +202,16 @@ class Deployment:
                 users[other].append(name)
         return with_everything_loaded_by(changed, users)
 
-    def _is_owed_a_check(self, name: str, module: Module) -> bool:
+    def _is_owed_a_check(self, name: str, manifest: Manifest) -> bool:
         results = self.live.results.get(name, ())
         if not self.request.checks:
             return False
-        if SKIPPED in results:
-            return True
+        if any(result.name == ALL_CHECKS for result in results):
+            return not barred_check(name, manifest)
         if not (self.on_cluster and name in self.selected):
             return False
         ran = any(result.node_type and result.outcome == "passed" for result in results)
-        return not ran and bool(node_types_for(module, self.cluster))
+        return not ran and bool(node_types_for(manifest.names.builds[name][0], self.cluster))
 
     def is_live(self, manifest: Manifest) -> bool:
         """Tell whether a deploy has nothing to do, without rendering anything."""
@@ -218,7 +220,9 @@ class Deployment:
         )
 
     def check_and_publish(self) -> Report:
-        root, manifest = self.root, self.manifest()
+        root, (manifest, closed_folders) = self.root, withhold(self.manifest(), self.root)
+        for folder in closed_folders:
+            folder.ensure()
         if self.is_live(manifest):
             grant_access(root, manifest)
             return self.report(manifest, set())
@@ -230,12 +234,12 @@ class Deployment:
                 if failed := check.failures(results, root.check_logs):
                     raise WorkFailed(f"nothing was published, because checks failed:\n{failed}")
             manifest = manifest.model_copy(update={"results": manifest.results | results})
+            report = self.report(manifest, changed)
+            manifest = without_restricted_output(manifest)
             # The pages quote the checks, so they come last.
             stage(root, render_pages(manifest, root.path))
-            report = self.report(manifest, changed)
             number = seal(root, manifest)
-        grant_access(root, manifest)
-        make_live(root, number)
+        go_live(root, number, manifest, self.live)
         return report.model_copy(update={"generation": number})
 
     def report(self, manifest: Manifest, changed: set[str]) -> Report:
@@ -245,22 +249,6 @@ class Deployment:
         return report.model_copy(update={"warnings": warnings, "locks": locks})
 
 
-def _is_installed(module: Module) -> bool:
-    if module.owner is Owner.STORE:
-        return store.is_complete(Path(module.prefix))
-    return module.is_vendors or bool(module.fingerprint)
-
-
-def _refuse_long_prefixes(modules: Iterable[Module]) -> None:
-    for module in modules:
-        excess = len(os.fsencode(module.prefix)) - LONGEST_PREFIX
-        if excess > 0 and any(kind == "conda" for kind, *_ in module.components):
-            raise BadInput(
-                f"{module.name} would be installed in {module.prefix}, and conda's packages take "
-                f"a path of at most {LONGEST_PREFIX} bytes; choose a root that is {excess} shorter"
-            )
-
-
 @cache
 def _code_digest() -> str:
     return digest(*map(Path.read_bytes, own_sources()))
@@ -268,7 +256,7 @@ def _code_digest() -> str:
 
 def plan(request: Request) -> Report:
     deployment = Deployment(request)
-    manifest = deployment.manifest()
+    manifest, _ = withhold(deployment.manifest(), request.root)
     is_live = deployment.is_live(manifest)
     edited = (
         set() if is_live else differing(request.root, render_modules(manifest, request.root.path))

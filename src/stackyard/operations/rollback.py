@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.base.record import Record
 from stackyard.model.manifest import Manifest
+from stackyard.operations.going_live import go_live
 from stackyard.operations.report import Report, compare
+from stackyard.operations.withholding import withhold, without_restricted_output
 from stackyard.render.generation import render_modules
 from stackyard.render.pages import render_pages
-from stackyard.root.access import access_kept_on_failure, grant_access
+from stackyard.root.access import access_kept_on_failure
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
-from stackyard.root.publishing import make_live, seal, stage, staged
+from stackyard.root.publishing import seal, stage, staged
 from stackyard.root.writing import changing
 
 
@@ -46,13 +48,16 @@ def rollback(root: Root, number: int | None) -> Report:
         target = _target(history, root.live_number(), number)
         earlier = _restorable(root, target.number)
         unavailable = live.unavailable_after(earlier.names, earlier.unavailable)
-        manifest = earlier.model_copy(update={"unavailable": unavailable})
+        # The first release withheld nothing.
+        manifest, closed_folders = withhold(without_restricted_output(earlier), root)
+        manifest = manifest.model_copy(update={"unavailable": unavailable})
+        for folder in closed_folders:
+            folder.ensure()
         with staged(root):
             stage(root, render_modules(manifest, root.path))
             stage(root, render_pages(manifest, root.path))
             published = seal(root, manifest, restores=target)
-        grant_access(root, manifest)
-        make_live(root, published)
+        go_live(root, published, manifest, live)
     changed = {name for name, m in manifest.modules.items() if live.modules.get(name) != m}
     report = compare(live, manifest.model_copy(update={"results": {}}), changed, {})
     return report.model_copy(update={"generation": published})

@@ -13,6 +13,7 @@ from stackyard.base.errors import WorkFailed
 from stackyard.model.permissions import Permissions, group_id, user_name
 
 _ACCESS_ACL, _DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+_LICENSED_MODE = 0o2750
 # Owner, group and mode. As for chown, -1 leaves one as it is.
 Access = tuple[int, int, int]
 
@@ -39,22 +40,25 @@ def apply_to_tree(permissions: Permissions, folder: Path, licensed_group: str = 
     """
     found, parent = folder.lstat(), folder.parent.stat()
     uid, gid, mode = _wanted(permissions, permissions.ids(), found)
-    inherited_acl = _acl(folder.parent, _DEFAULT_ACL)
     if licensed_group:
-        gid, mode = group_id(licensed_group), 0o2750
-    elif inherited_acl and not _acl(folder, _ACCESS_ACL):
-        os.setxattr(folder, _ACCESS_ACL, inherited_acl)  # A licence had taken it away.
-    if not licensed_group and gid == -1 and parent.st_mode & stat.S_ISGID:
+        if _differs(found, (uid, group_id(licensed_group), _LICENSED_MODE)):
+            apply_within(permissions, folder)
+        close_to_group(folder, licensed_group, uid)
+        return
+    if (inherited := _acl(folder.parent, _DEFAULT_ACL)) and not _acl(folder, _ACCESS_ACL):
+        os.setxattr(folder, _ACCESS_ACL, inherited)  # A licence had taken it away.
+    if gid == -1 and parent.st_mode & stat.S_ISGID:
         gid = parent.st_gid
-    if not licensed_group and _follows_acl(permissions, folder):
-        mode = -1
-    if _differs(found, (uid, gid, mode)):
+    wanted = (uid, gid, -1 if _follows_acl(permissions, folder) else mode)
+    if _differs(found, wanted):
         apply_within(permissions, folder)
-        set_access(folder, (uid, gid, mode))
-    if licensed_group and _acl(folder, _ACCESS_ACL):
-        # Its named users and groups would still get in.
-        os.removexattr(folder, _ACCESS_ACL)
-        set_access(folder, (uid, gid, mode))
+        set_access(folder, wanted)
+
+
+def close_to_group(folder: Path, group: str, uid: int = -1) -> None:
+    if _acl(folder, _ACCESS_ACL):
+        os.removexattr(folder, _ACCESS_ACL)  # Its named users and groups would still get in.
+    set_access(folder, (uid, group_id(group), _LICENSED_MODE))
 
 
 def keep_for_administrators(permissions: Permissions, folder: Path) -> None:

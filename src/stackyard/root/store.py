@@ -11,11 +11,13 @@ from typing import Literal
 
 from stackyard.base.disk import discard, flush, flush_tree, is_closed, rename_durably
 from stackyard.base.record import Record
+from stackyard.root.permissions import close_to_group
 from stackyard.root.records import Damaged, read_record
 
 COMPLETE_MARKER = ".stackyard-complete"
 _UNFINISHED_MARKER = ".stackyard-unfinished"
 _turns: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+_licences: dict[Path, str] = {}
 
 
 class Marker(Record):
@@ -60,6 +62,11 @@ def folders_in(store: Path) -> list[Path]:
     return [p for p in found if not p.is_symlink() and any(os.path.exists(p / m) for m in markers)]
 
 
+def reserve_for(group: str, folder: Path) -> None:
+    """Have a folder closed to all but a group as soon as it is filled."""
+    _licences[folder] = group
+
+
 def turn_at(folder: Path) -> threading.Lock:
     """The lock that lets one thread at a time fill a folder, such as a shared interpreter."""
     return _turns[folder]
@@ -86,7 +93,10 @@ def filling(folder: Path, uses: Iterable[Path] = (), permanent: bool = False) ->
         mode = stat.S_IMODE(folder.stat().st_mode)
         folder.chmod(mode & ~stat.S_IRWXO)
         yield
-        folder.chmod(mode)
+        if group := _licences.get(folder):
+            close_to_group(folder, group)
+        else:
+            folder.chmod(mode)
         (folder / _UNFINISHED_MARKER).touch()
         flush_tree(folder)
         rename_durably(folder / _UNFINISHED_MARKER, folder / COMPLETE_MARKER)

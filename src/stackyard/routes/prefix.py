@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from stackyard.base.disk import is_closed
 from stackyard.base.errors import BadInput
 from stackyard.config.entry import UNSET, Entry, FullName, Listed, SpecText
 from stackyard.model.fields import Lines, PathText, expand
@@ -39,7 +40,11 @@ class PrefixRoute(Route[PrefixEntry]):
     def items(self, listed: Listed[PrefixEntry]) -> list[Item]:
         entry = listed.entry
         prefix = listed.path_to(entry.prefix)
-        missing = "" if os.path.isdir(prefix) else f"the folder {prefix}"
+        missing = (
+            ""
+            if os.path.isdir(prefix) or (entry.group and is_closed(prefix))
+            else f"the folder {prefix}"
+        )
         if missing and not entry.optional:
             raise BadInput(
                 f"the prefix {prefix} is not a folder; correct it, or add `optional: true` "

@@ -1,0 +1,13 @@
+"""The last step of a deploy or a rollback: users get a sealed generation, and its access."""
+
+from stackyard.model.manifest import Manifest
+from stackyard.operations.withholding import close_what_was_exposed
+from stackyard.root.access import grant_access
+from stackyard.root.layout import Root
+from stackyard.root.publishing import make_live
+
+
+def go_live(root: Root, number: int, manifest: Manifest, replaced: Manifest) -> None:
+    grant_access(root, manifest)
+    make_live(root, number)
+    close_what_was_exposed(root, replaced, manifest)
