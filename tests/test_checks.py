@@ -19,27 +19,31 @@ def warnings_of(result):
 def test_doubtful_modules_deploy_with_a_warning(deploy, on_root, tmp_path):
     (tmp_path / "empty").mkdir()
     modules = [
-        vendor(tmp_path, "apps/a/1"),
-        vendor(tmp_path, "apps/a/2"),
-        vendor(tmp_path, "apps/a/3", loads="apps/c/1"),
-        vendor(tmp_path, "apps/c/1", loads="apps/a/1"),
-        vendor(tmp_path, "apps/x/1", loads=["apps/c/1", "apps/a/2"]),
         vendor(tmp_path, "apps/typo/1", paths={"PATH": "sbn"}, env={"DATA": "{prefix}/dta"}),
         {"name": "apps/empty/1", "prefix": "empty"},
     ]
     assert warnings_of(deploy(modules, "--json")) == {
-        "apps/a/1": [],
-        "apps/a/2": [],
-        "apps/a/3": ["it replaces apps/a/1, which it also loads"],
-        "apps/c/1": [],
-        "apps/x/1": ["it loads both apps/a/1 and apps/a/2, and one replaces the other"],
         "apps/typo/1": [
-            f"{modules[5]['prefix']}/sbn, in PATH, does not exist",
+            f"{modules[0]['prefix']}/sbn, in PATH, does not exist",
             "DATA names a path in the prefix that does not exist",
         ],
         "apps/empty/1": [f"{tmp_path}/empty is empty"],
     }
     assert "warning: files and libraries" in on_root("verify", "--only", "apps/empty").out
+
+
+def test_loads_that_undo_each_other_are_named(deploy, tmp_path):
+    modules = [
+        vendor(tmp_path, "apps/a/1"),
+        vendor(tmp_path, "apps/a/2"),
+        vendor(tmp_path, "apps/a/3", loads="apps/c/1"),
+        vendor(tmp_path, "apps/c/1", loads="apps/a/1"),
+        vendor(tmp_path, "apps/x/1", loads=["apps/c/1", "apps/a/2"]),
+    ]
+    # Whether such a load also fails is up to the module tool.
+    report = deploy(modules, status=None).text
+    assert "it replaces apps/a/1, which it also loads" in report
+    assert "it loads both apps/a/1 and apps/a/2, and one replaces the other" in report
 
 
 def test_programs_that_cannot_start_are_named(deploy, tmp_path):

@@ -134,6 +134,7 @@ def failures(results: Results, logs: Path) -> str:
     return "\n".join(
         f"  {name}: {result.title} failed (all its files are under {logs})\n"
         + last_lines(result.output)
+        + "".join(f"\n    warning: {text}" for other in outcomes for text in other.warnings)
         for name, outcomes in results.items()
         for result in outcomes
         if result.outcome == "failed"
