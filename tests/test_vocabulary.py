@@ -145,6 +145,25 @@ def test_prefix_that_has_been_moved_away_fails_the_load(user, site):
 
 
 @pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("mpi_open", "Replaces any other module of the family mpi"),
+        ("apps_old-solver", "Refuses to load beside apps/binapps/solver/2, apps/solver/2"),
+        ("apps_aliased", "Makes say-it an alias for printf &#39;%s|&#39;"),
+        ("apps_one", "Puts 28518@one at the end of LM_LICENSE_FILE"),
+        ("apps_sdk", "Sets SDK_CACHE to {env:HOME}/.sdk"),
+    ],
+)
+def test_pages_say_what_a_load_does(site, page, text):
+    assert text in (site / f"root/docs/{page}.html").read_text()
+
+
+def test_pages_leave_out_what_is_hidden(site):
+    page = (site / "root/docs/apps_trial.html").read_text()
+    assert ("trial/1" in page, "trial/2" in page) == (True, False)
+
+
+@pytest.mark.parametrize(
     ("keys", "message"),
     [
         ({"family": "my-mpi"}, "family: module tools do not accept 'my-mpi'"),

@@ -14,6 +14,7 @@ from stackyard.model.manifest import Manifest
 from stackyard.model.module import Module
 from stackyard.model.names import folder_of
 from stackyard.render.page_blocks import Block, paragraph, quoted
+from stackyard.render.page_environment import what_a_load_changes
 from stackyard.render.page_jobs import JobSections
 from stackyard.render.page_python import editors, own_packages
 
@@ -50,7 +51,8 @@ def page_stem(application: str) -> str:
 def pages_of(manifest: Manifest, root: Path) -> Iterator[Page]:
     groups = defaultdict(list)
     for module in manifest.modules.values():
-        groups[module.application].append(module)
+        if not module.hidden:
+            groups[module.application].append(module)
     return (_Writer(groups[key], manifest, root).page(key) for key in sorted(groups))
 
 
@@ -85,6 +87,7 @@ class _Writer:
             "Overview": self.overview,
             "Restrictions on use": self.restrictions,
             "Set-up": self.set_up,
+            "What a load changes": lambda: what_a_load_changes(self.builds, self.names),
             "Where each build runs": self.placement,
             "Interactive use": jobs.interactive,
             "Example": self.example,
