@@ -3,41 +3,74 @@
 import os
 
 from _stackyard_startup import read
+from _stackyard_tasks import count, grid_engine_hosts, this_task
 
-LIBRARY_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# OpenBLAS and MKL fall back on the first. Setting their own variables would override a user's
+# OMP_NUM_THREADS. The second is the number of cores that joblib divides among its workers.
+LIBRARY_THREAD_VARIABLES = ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+# Libraries that divide cores pass our OMP_NUM_THREADS on to their workers as if the user had
+# chosen it, and write their division only into other variables. This one has no other use on Linux.
+WORKER_LIMIT = "VECLIB_MAXIMUM_THREADS"
+OURS = "__STACKYARD_THREADS"
 
 
-def _count(name):
-    value = os.environ.get(name, "")
-    return int(value) if value.isdigit() else 0
+def _least(*limits):
+    """Return the least of the limits that are known. Zero stands for unknown."""
+    return min([limit for limit in limits if limit] or [0])
+
+
+def _slots_on_this_host():
+    if count("NHOSTS") <= 1:
+        return count("NSLOTS")
+    host = os.uname()[1].split(".")[0]
+    listed = sum(slots for name, slots in grid_engine_hosts() if name.split(".")[0] == host)
+    return listed or count("NSLOTS") // count("NHOSTS")
+
+
+def _bound_cores(online):
+    mask = read("/proc/self/status").partition("Cpus_allowed:")[2].partition("\n")[0]
+    allowed = bin(int(mask.strip().replace(",", "") or "0", 16)).count("1")
+    return allowed if allowed < online else 0
 
 
 def allocated_cores():
-    """Zero where neither a job nor an affinity mask limits this process."""
-    if _count("NHOSTS") > 1:
-        host = os.uname()[1].split(".")[0]
-        rows = [row.split() for row in read(os.environ.get("PE_HOSTFILE", "")).splitlines()]
-        slots = sum(int(row[1]) for row in rows if len(row) > 1 and row[0].split(".")[0] == host)
-    else:
-        slots = _count("NSLOTS")
-    shares_node = _count("SLURM_STEP_NUM_TASKS") > max(_count("SLURM_STEP_NUM_NODES"), 1)
-    slurm = _count("SLURM_CPUS_PER_TASK") or (1 if shares_node else _count("SLURM_CPUS_ON_NODE"))
-    if slurm or slots:
-        return slurm or slots
-    mask = read("/proc/self/status").partition("Cpus_allowed:")[2].partition("\n")[0]
-    allowed = bin(int(mask.strip().replace(",", "") or "0", 16)).count("1")
-    return allowed if allowed < os.sysconf("SC_NPROCESSORS_ONLN") else 0
+    """Return this process's share of the cores, or 0 where nothing limits it."""
+    task, online = this_task(), os.sysconf("SC_NPROCESSORS_ONLN")
+    tasks = task.local_size if task else 1
+    # A framework's own launcher may have started several workers within one task.
+    sharers = max(tasks, count("LOCAL_WORLD_SIZE"))
+    per_task = count("SLURM_CPUS_PER_TASK") or count("STACKYARD_TASK_CORES")
+    on_node = _least(count("SLURM_CPUS_ON_NODE"), per_task * tasks) or _slots_on_this_host()
+    if sharers > 1:
+        on_node = on_node or online
+    share = on_node and max(on_node // sharers, 1)
+    return _least(share, _bound_cores(online), share and count(WORKER_LIMIT))
 
 
 def default_threads(thread_variables):
-    names = LIBRARY_THREAD_VARIABLES + thread_variables
+    """Set each thread variable that the user has not to this process's share of the cores."""
     # Defaults inherited from another process, say through `qsub -V`, are not the user's choice.
-    for setting in os.environ.pop("__STACKYARD_THREADS", "").split():
+    for setting in os.environ.pop(OURS, "").split():
         name, _, value = setting.partition("=")
         if os.environ.get(name) == value:
             del os.environ[name]
     cores = allocated_cores()
-    unset = [name for name in names if not os.environ.get(name)]
-    if cores and unset:
-        os.environ.update((name, str(cores)) for name in unset)
-        os.environ["__STACKYARD_THREADS"] = " ".join("%s=%d" % (name, cores) for name in unset)
+    names = LIBRARY_THREAD_VARIABLES + thread_variables
+    defaults = {name: str(cores) for name in names if cores and not os.environ.get(name)}
+    if defaults:
+        os.environ.update(defaults)
+        os.environ[OURS] = " ".join("=".join(item) for item in defaults.items())
+        _yield_to_setdefault(defaults)
+
+
+def _yield_to_setdefault(defaults):
+    """Let a program's own os.environ.setdefault work as if we had set nothing."""
+    plain = os.environ.setdefault
+
+    def setdefault(key, value):
+        if key in defaults and defaults.pop(key) == os.environ.get(key):
+            del os.environ[key]
+            os.environ[OURS] = " ".join("=".join(item) for item in defaults.items())
+        return plain(key, value)
+
+    os.environ.setdefault = setdefault
