@@ -1,7 +1,12 @@
 """What a job asks for. tests/test_schedulers.py runs such scripts."""
 
+import shlex
+import sys
+
 import pytest
 from support import User, stackyard, vendor, write_site
+
+from stackyard.jobs.launchers import OwnLauncher, own_launcher
 
 NODES = {
     "westmere": {"cpu": "westmere", "cores": 12},
@@ -22,6 +27,8 @@ def roots(tmp_path_factory, lmod):
             vendor(folder, "apps/plain/1"),
             vendor(folder, "apps/cpu/sim/1", needs={"cpu": "avx"}),
             vendor(folder, "apps/cuda/sim/1", needs={"gpu": {"arch": 80}}),
+            vendor(folder, "apps/plain/2"),
+            vendor(folder, "apps/solver/1", mpi=True),
             vendor(folder, "apps/future/1", needs={"cpu": "avx512f"}),
         ]
         nodes = {name: node | {"request": request.format(name)} for name, node in NODES.items()}
@@ -30,6 +37,7 @@ def roots(tmp_path_factory, lmod):
             "multi_node_environment": "mpi.pe",
             "max_time": "7d",
             "account": "shared",
+            "per_slot_resources": "gpu",
         }
         settings = {"nodes": nodes, "jobs": jobs, "publish_tool": False, "module_tool": str(lmod)}
         made[scheduler] = folder / "root"
@@ -42,8 +50,9 @@ def roots(tmp_path_factory, lmod):
     return made
 
 
-def jobscript(root, arguments, status=0):
-    return stackyard("jobscript", *arguments.split(), "--root", root, "--", "sim", status=status)
+def jobscript(root, arguments, status=0, command="sim"):
+    words = [*arguments.split(), "--root", root, "--", *shlex.split(command)]
+    return stackyard("jobscript", *words, status=status, env={"VIRTUAL_ENV": ""})
 
 
 @pytest.mark.parametrize(
@@ -86,6 +95,13 @@ def jobscript(root, arguments, status=0):
             "apps/sim --nodes 6 --cores 4",
             ["#SBATCH --constraint=ivybridge", "srun --cpus-per-task=4 sim"],
         ),
+        (
+            "slurm",
+            "apps/solver --cores 6 --tasks 2 --nodes 3 --option=--qos=long",
+            ["#SBATCH --cpus-per-task=3", "#SBATCH --qos=long", "mpirun -n 6 --bind-to none sim"],
+        ),
+        ("slurm", "apps/plain --cores 20", ["#SBATCH --constraint=haswell"]),
+        ("sge", "apps/sim --gpus 2 --cores 3", ["#$ -l gpu=0.666666"]),
     ],
 )
 def test_request(roots, scheduler, arguments, lines):
@@ -110,12 +126,57 @@ def test_build_that_runs_anywhere_asks_for_no_node_type(roots):
         ("apps/sim --node-type westmere", "westmere lacks avx"),
         ("apps/future", "haswell lacks avx512f"),
         ("apps/sim --account a;b", "only letters, digits"),
+        ("apps/sim --cores 4 --tasks 3", "give a multiple of 3"),
+        ("apps/sim --array 0-3", "starts at 1 or more"),
+        ("apps/sim --array 5-1", "is not a range"),
+        ("apps/sim --venv /usr", "/usr is not a venv"),
+        ("apps/sim --option qos", "starts with -"),
+        ("apps/plain/1 --load apps/plain/2", "cannot be loaded together"),
         ("apps/smi", "did you mean 'apps/sim'?"),
     ],
 )
 def test_impossible_request_names_the_limit(roots, arguments, message):
     result = jobscript(roots["sge"], arguments, status=2)
     assert (message in result.err, result.out) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("command", "found"),
+    [
+        ("srun -n 4 a", ("srun", 2)),
+        ("srun -l --mpi pmix -n6 a -n 20", ("srun", 3)),
+        ("srun --ntasks-per-node=5 a", ("srun", 5)),
+        ("srun --label a -n 20", ("srun", 0)),
+        ("/opt/mpi/mpirun --mca pml ob1 -x A -np 8 a", ("mpirun", 4)),
+        ("bash -ec 'cd x; A=1 mpiexec -n 4 a | tee log'", ("mpiexec", 2)),
+        ("echo srun -n 4", None),
+    ],
+)
+def test_users_own_launcher_is_understood(command, found):
+    assert own_launcher(command, nodes=2) == (found and OwnLauncher(*found))
+
+
+def test_own_srun_is_told_the_cores_of_a_task(roots):
+    lines = jobscript(roots["slurm"], "apps/sim --cores 4", command="srun -n 2 sim").out.split("\n")
+    assert {"#SBATCH --ntasks-per-node=2", "#SBATCH --cpus-per-task=2"} < set(lines)
+    assert {"export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK", "srun -n 2 sim"} < set(lines)
+
+
+def test_node_types_that_share_a_request_count_together(deploy, tmp_path):
+    batch = {"cpu": "haswell", "memory": "64G", "count": 8, "request": "-p batch"}
+    nodes = {"a": batch, "b": batch, "large": batch | {"memory": "1T", "request": "-p large"}}
+    deploy([vendor(tmp_path, "apps/a/1")], scheduler="slurm", nodes=nodes, publish_tool=False)
+    assert "#SBATCH -p batch\n" in jobscript(deploy.root, "apps/a --nodes 16").out
+
+
+def test_script_logs_the_build_and_activates_an_inherited_venv_last(roots, tmp_path):
+    user = User(roots["slurm"], tmp_path / "home")
+    (user.home / "job.sh").write_text(jobscript(user.root, "apps/sim", command="which sim").out)
+    user.run(f"{sys.executable} -m venv --without-pip env; cp /bin/true env/bin/sim")
+    result = user.run(". env/bin/activate; bash job.sh")
+    assert result.out == f"{user.home}/env/bin/sim\n"
+    assert result.err.startswith("Loaded apps/cpu/sim/1 from ")
+    assert result.err.endswith("/vendor/apps/cpu/sim/1/bin\n")
 
 
 def test_site_without_a_scheduler(deploy, tmp_path):

@@ -1,6 +1,5 @@
 """Job scripts and checks under real Slurm and Grid Engine."""
 
-import html
 import os
 import re
 import signal
@@ -9,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from scheduler_support import running, wait_until
+from scheduler_support import linked_install, running, script_on_page, wait_until
 from spack_support import Spack
 from support import Node, User, stackyard, vendor, write_site
 
@@ -38,7 +37,7 @@ def on_cluster(scheduler, tmp_path, lmod):
 def pages_root(scheduler, tmp_path_factory, lmod):
     folder = tmp_path_factory.mktemp("pages")
     settings = scheduler.settings("westmere", "haswell") | {"module_tool": str(lmod)}
-    cores = "${NSLOTS-$SLURM_CPUS_PER_TASK}"
+    cores = "$NSLOTS"
     modules = [
         vendor(folder, f"apps/sim/{n}", f"echo sim {n} on {cores} cores", check="sim", needs=needs)
         for n, needs in [(1, {}), (2, {"cpu": "avx"})]
@@ -48,16 +47,12 @@ def pages_root(scheduler, tmp_path_factory, lmod):
     return folder / "root"
 
 
-def script_on_page(root, caption):
-    page = (root / "docs/apps_sim.html").read_text()
-    return html.unescape(re.search(f"<figcaption>{caption}.*?<code>(.*?)</code>", page, re.S)[1])
-
-
 @pytest.mark.parametrize(("caption", "cores"), [("Serial job", 1), ("Parallel job", 4)])
 def test_the_pages_scripts_run(scheduler, pages_root, tmp_path, caption, cores):
     """`module` is undefined in these jobs, and the site has nodes without AVX."""
-    script = script_on_page(pages_root, caption)
+    script = script_on_page(pages_root, "sim", caption)
     assert f" {scheduler.request('haswell')}\n" in script
+    assert re.search(r"=01:00:00\n.*mem=\d+[MG]\n", script)
     status, output = scheduler.run_job(script, tmp_path / "job")
     assert status == 0, output
     assert f"sim 2 on {cores} cores" in output
@@ -66,7 +61,7 @@ def test_the_pages_scripts_run(scheduler, pages_root, tmp_path, caption, cores):
 def test_job_loads_again_whatever_the_login_shell_had(scheduler, pages_root, tmp_path):
     user = User(pages_root, tmp_path / "home", node=Node(host="login1"))
     user.run("module load apps/sim/1")
-    script = script_on_page(pages_root, "Serial job")
+    script = script_on_page(pages_root, "sim", "Serial job")
     status, output = scheduler.run_job(script, tmp_path / "job", user.env)
     assert (status, "sim 2" in output) == (0, True), output
 
@@ -107,6 +102,92 @@ def test_job_may_take_any_fit_node_type(scheduler, deploy, tmp_path):
     assert "ivybridge|haswell" in script
     status, output = scheduler.run_job(script, tmp_path / "job")
     assert (status, "apps/a/1" in output) == (0, True)
+
+
+def submit(scheduler, root, folder, *arguments, env=None, status=0):
+    """Submit with `jobscript --submit`, wait for the job to end, and return what that printed."""
+    command = ["jobscript", "--submit", "--root", root, *arguments]
+    result = stackyard(*command, wrapper=scheduler.inside(folder), env=env, status=status)
+    wait_until(lambda: not scheduler.queue())
+    return result
+
+
+def test_array_job_with_a_venv(scheduler, deploy, installs, tmp_path):
+    entry = linked_install("stackyard-libraries", installs / "tiny", deploy.root)
+    deploy([entry], **scheduler.settings("haswell"))
+    user = User(deploy.root, tmp_path / "home")
+    user.run("module load libs/stackyard-libraries")
+    user.run("python -m venv --without-pip --system-site-packages 'my env'")
+    user.run("cd my*/lib/*/site-packages && touch mine.py")
+    code = "import click, mine, os; print('index', os.environ['STACKYARD_ARRAY_INDEX'])"
+    options = ["--array", "2-6:2%2", "--venv", "my env", "--output", "run %A.%a.txt"]
+    arguments = ["libs/stackyard-libraries", *options, "--", "python", "-c", code]
+    number = int(submit(scheduler, deploy.root, user.home, *arguments).out)
+    outputs = {path.name: path.read_text() for path in user.home.glob("run*")}
+    prefix = next(deploy.root.glob("store/stackyard-libraries-*"))
+    logged = f"Loaded libs/stackyard-libraries/1 from {prefix}/bin"
+    assert outputs == {f"run {number}.{n}.txt": f"{logged}\nindex {n}\n" for n in (2, 4, 6)}
+
+
+def test_submit_refuses_an_output_folder_that_is_missing(scheduler, pages_root, tmp_path):
+    arguments = ["apps/sim", "--output", "logs/%j", "--", "sim"]
+    assert "no folder logs" in submit(scheduler, pages_root, tmp_path, *arguments, status=2).err
+
+
+def test_one_gpu_is_asked_for_however_many_cores(scheduler, deploy, tmp_path):
+    """The node has one GPU, and Grid Engine multiplies a request for it by the slots."""
+    deploy([vendor(tmp_path, "apps/a/1", needs={"gpu": True})], **scheduler.settings("a100"))
+    held = "qstat -F gpu -q haswell" if scheduler.name == "sge" else "echo $SLURM_GPUS_ON_NODE GPU"
+    arguments = ["apps/a", "--cores", "8", "--output", "out", "--", "sh", "-c", held]
+    submit(scheduler, deploy.root, tmp_path, *arguments, env={"STACKYARD_IGNORE_GUARDS": "1"})
+    assert re.search(r"gpu=0\b(?!\.\d*[1-9])|^1 GPU", (tmp_path / "out").read_text())
+
+
+def test_our_options_outrank_the_users_variables(slurm, deploy, tmp_path):
+    check = 'test "$SLURM_JOB_ACCOUNT $SLURM_JOB_PARTITION" = "ours all"; sleep 2'
+    settings = slurm.settings("haswell", account="ours")
+    settings["nodes"]["haswell"]["request"] += " --partition=all"
+    env = {"SBATCH_ACCOUNT": "x", "SBATCH_PARTITION": "fpga", "SBATCH_CONSTRAINT": "westmere"}
+    site = write_site(tmp_path, [vendor(tmp_path, "apps/a/1", check=check)], **settings)
+    stackyard("deploy", site, "--root", deploy.root, "--on-cluster", wrapper=slurm.wrapper, env=env)
+    arguments = ["apps/a", "--node-type", "haswell", "--output", "out", "--", "env"]
+    submit(slurm, deploy.root, tmp_path, *arguments, env=env)
+    lines = (tmp_path / "out").read_text().splitlines()
+    assert {"SLURM_JOB_ACCOUNT=ours", "SLURM_JOB_PARTITION=all"} <= set(lines)
+
+
+def test_suspended_job_is_not_cancelled_as_queued(slurm, lmod, tmp_path):
+    pause = "scontrol suspend $SLURM_JOB_ID; sleep 5; scontrol resume $SLURM_JOB_ID"
+    # From outside the job, as all of its own processes are stopped.
+    outside = f"until [ -s {tmp_path}/id ]; do sleep 0.2; done; . {tmp_path}/id; {pause}"
+    wait = f"until [ -e {tmp_path}/resumed ]; do sleep 0.2; done"
+    check = f"echo SLURM_JOB_ID=$SLURM_JOB_ID >{tmp_path}/id; {wait}"
+    settings = slurm.settings("haswell", queue_limit="4s") | {"module_tool": str(lmod)}
+    site = write_site(tmp_path, [vendor(tmp_path, "apps/a/1", check=check)], **settings)
+    with subprocess.Popen([*slurm.wrapper, "sh", "-c", f"{outside}; touch {tmp_path}/resumed"]):
+        try:
+            arguments = ["deploy", site, "--root", tmp_path / "root", "--on-cluster"]
+            result = stackyard(*arguments, wrapper=slurm.wrapper)
+        finally:
+            (tmp_path / "id").write_text(":")
+    assert "Cancelled" not in result.err
+
+
+def test_job_on_another_cluster_is_followed_and_cancelled_there(deploy, tmp_path):
+    """Several clusters need Slurm's accounting database, so doubles stand in for its commands."""
+    answers = {"sbatch": "77;far", "squeue": "CLUSTER: far\n77 PENDING", "scancel": ""}
+    for name, answer in answers.items():
+        script = f'echo "{name} $* ${{SQUEUE_STATES-}}" >>{tmp_path}/calls; echo "{answer}"'
+        vendor(tmp_path, f"doubles/{name}/1", script)
+    path = ":".join([*map(str, tmp_path.glob("vendor/doubles/*/1/bin")), os.environ["PATH"]])
+    jobs = {"options": "--clusters=far", "queue_limit": "1s", "on_queue_limit": "skip"}
+    settings = {"scheduler": "slurm", "jobs": jobs, "publish_tool": False}
+    env = {"PATH": path, "SQUEUE_STATES": "FAILED"}
+    result = deploy([vendor(tmp_path, "apps/a/1")], "--on-cluster", env=env, **settings)
+    assert "Cancelled job 77 on far" in result.err
+    calls = [line.split() for line in (tmp_path / "calls").read_text().splitlines()]
+    assert calls[1][-1] == "--clusters=far"
+    assert calls[-1] == ["scancel", "--clusters=far", "77"]
 
 
 def test_job_that_the_scheduler_ends_blocks(scheduler, on_cluster, tmp_path):

@@ -1,13 +1,14 @@
 """Sends checks through the scheduler: one job for each node type."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from stackyard.base.disk import clear_away
 from stackyard.base.hashing import digest
 from stackyard.base.templates import render
 from stackyard.checks import check
+from stackyard.checks.multi_node import run_multi_node_examples
 from stackyard.jobs.job import Job
 from stackyard.jobs.placement import place
 from stackyard.jobs.runner import Ending, Task, run_tasks
@@ -37,7 +38,7 @@ def run_checks_on_cluster(
     tasks = {}
     for node_type, assigned in by_node_type.items():
         folder = logs / f"jobs-{digest(node_type)}"
-        shutil.rmtree(folder, ignore_errors=True)
+        clear_away(folder)
         folders = [check.prepare(name, subject, folder) for name in assigned]
         commands = render(
             "checks/checks-in-job.sh", folders=folders, limit=check.TIME_LIMIT_SECONDS
@@ -48,6 +49,13 @@ def run_checks_on_cluster(
             found = _results(modules[name], ending, tasks[node_type].folder, cluster)
             marked = (result.model_copy(update={"node_type": node_type}) for result in found)
             results[name] = (*results.get(name, ()), *marked)
+    sound = [
+        name
+        for name, found in results.items()
+        if name in modules and all(result.outcome != "failed" for result in found)
+    ]
+    for name, result in run_multi_node_examples(sound, subject, logs).items():
+        results[name] += (result,)
     return results
 
 
@@ -68,7 +76,7 @@ def _results(
 ) -> tuple[CheckResult, ...]:
     if ending.kind == "done":
         return check.read_results(module.name, module, logs)
-    if ending.kind == "failed":
+    if ending.kind in ("failed", "rejected"):
         return (CheckResult(name="job", outcome="failed", output=ending.detail),)
     if cluster.jobs.on_queue_limit == "skip":
         return (CheckResult(name="job", outcome="not checked here", output=ending.detail),)

@@ -11,7 +11,11 @@ import click
 from stackyard.base.errors import BadInput, exit_on_failure
 from stackyard.base.quoting import bash_word
 from stackyard.jobs.job import Job
-from stackyard.jobs.script import Work, job_script
+from stackyard.jobs.launchers import own_launcher
+from stackyard.jobs.schedulers import scheduler_of
+from stackyard.jobs.script import Work, plan_script
+from stackyard.jobs.submit import submit_script
+from stackyard.jobs.venvs import chosen_venv
 from stackyard.model import units
 from stackyard.model.accelerators import GPU
 from stackyard.operations.doctor import diagnose
@@ -26,8 +30,8 @@ def report(as_json: bool, data: Any, lines: Iterable[str]) -> None:
     click.echo(json.dumps(data, indent=2, ensure_ascii=False) if as_json else "\n".join(lines))
 
 
-def parsed_by(parse: Callable[[str], Any]) -> Callable[[Any, Any, str | None], Any]:
-    def convert(_context: Any, _parameter: Any, text: str | None) -> Any:
+def parsed_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
+    def convert(_context: Any, _parameter: Any, text: Any) -> Any:
         try:
             return None if text is None else parse(text)
         except ValueError as error:
@@ -55,7 +59,8 @@ def doctor(module: str, root: str | None, as_json: bool) -> None:
 @click.argument("module")
 @click.argument("command", nargs=-1, required=True)
 @root_option
-@click.option("--cores", type=click.IntRange(1), default=1, help="Cores on each node.")
+@click.option("--cores", type=click.IntRange(1), help="Cores on each node; by default one a task.")
+@click.option("--tasks", type=click.IntRange(1), help="Tasks on each node, which divide its cores.")
 @click.option("--gpus", type=click.IntRange(0), default=0, help="GPUs on each node.")
 @click.option("--cards", type=click.IntRange(0), default=0, help="Other accelerators on each node.")
 @click.option("--card", "card_model", metavar="MODEL", help="Ask for a node's cards of this model.")
@@ -68,6 +73,30 @@ def doctor(module: str, root: str | None, as_json: bool) -> None:
 @click.option("--account", callback=parsed_by(units.parse_word), help="The account to charge.")
 @click.option("--name", callback=parsed_by(units.parse_word), help="The job's name.")
 @click.option("--node-type", help="Ask for this node type.")
+@click.option(
+    "--array",
+    metavar="RANGE",
+    callback=parsed_by(units.parse_array),
+    help="Run once for each index: 1-10.",
+)
+@click.option(
+    "--output",
+    metavar="FILE",
+    callback=parsed_by(units.parse_output),
+    help="For what the job prints. %j is its number, %a its index.",
+)
+@click.option(
+    "--venv", metavar="DIR", help="Activate this venv, and not the active one. '' for none."
+)
+@click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="TEXT",
+    callback=parsed_by(lambda lines: tuple(map(units.parse_option, lines))),
+    help="A further option for the scheduler.",
+)
+@click.option("--submit", is_flag=True, help="Submit the job, and print its number.")
 def jobscript(
     module: str,
     command: tuple[str, ...],
@@ -75,6 +104,9 @@ def jobscript(
     name: str | None,
     node_type: str | None,
     also_load: tuple[str, ...],
+    venv: str | None,
+    submit: bool,
+    cores: int | None,
     gpus: int,
     cards: int,
     card_model: str | None,
@@ -89,14 +121,28 @@ def jobscript(
     if not command[0]:
         raise BadInput("the command is empty; give it after --")
     names = manifest.names
-    if (build := names.preferred(module)).is_retired:
-        raise BadInput(f"{build.name} is retired. {build.deprecated}")
-    name = name or Path(names.resolve(module)).parent.name
-    job = Job(name, accelerators={GPU: gpus} if gpus else {}, **resources)
-    work = Work(module, " ".join(map(bash_word, command)), also_load, node_type, cards, card_model)
-    script = job_script(work, job, manifest, chosen.path)
-    # Bytes, so that an argument which is not UTF-8 survives too.
-    sys.stdout.buffer.write(script.encode(errors="surrogateescape"))
+    for wanted in (module, *(other for other in also_load if other in names)):
+        if (build := names.preferred(wanted)).is_retired:
+            raise BadInput(f"{build.name} is retired. {build.deprecated}")
+    text = " ".join(map(bash_word, command))
+    work = Work(module, text, also_load, node_type, cards, card_model, chosen_venv(venv))
+    own = own_launcher(text, resources["nodes"])
+    job = Job(
+        name or Path(names.resolve(module)).parent.name,
+        cores or resources["tasks"] or (own and own.node_tasks) or 1,
+        accelerators={GPU: gpus} if gpus else {},
+        **resources,
+    )
+    script = plan_script(work, job, manifest, chosen.path)
+    scheduler = scheduler_of(manifest.cluster)
+    scheduler.ask_about(script.job)
+    if submit:
+        job_id = submit_script(script, scheduler)
+        click.echo(job_id.number)
+        if job_id.cluster:
+            click.echo(f"The job is on the cluster {job_id.cluster}.", err=True)
+    else:
+        sys.stdout.buffer.write(script.encoded(scheduler))
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Chooses the node types that can run a job."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -26,6 +27,7 @@ def place(needs: Needs, job: Job, cluster: Cluster, node_type: str | None = None
     if not fit:
         lacking = "; ".join(f"{n} lacks {', '.join(t.lacks(needs))}" for n, t in offered.items())
         raise BadInput(f"no node type can run this build: {lacking}")
+    suitable = len(fit)
     fit = _large_enough(fit, job.cores, lambda node: node.cores, "{} cores".format)
     for kind, count in job.accelerators.items():
         fit = _with_accelerators(fit, kind, count)
@@ -34,18 +36,34 @@ def place(needs: Needs, job: Job, cluster: Cluster, node_type: str | None = None
     fit = _large_enough(
         fit, job.megabytes or 0, lambda n: n.memory, lambda m: f"{size(m)} of memory"
     )
-    most = max(node.count or job.nodes for node in fit)
-    if job.nodes > most:
-        raise BadInput(f"{job.nodes} nodes are too many: the limit for one node type is {most}")
-    fit = [node for node in fit if job.nodes <= (node.count or job.nodes)]
+    fit = _numerous_enough(fit, job.nodes)
 
     runs_anywhere = not any(node.lacks(needs) for node in cluster.nodes.values())
-    if runs_anywhere and not (node_type or job.accelerators):
+    # A type with no request of its own is where jobs go by default.
+    default_will_do = len(fit) == suitable or not all(node.request for node in fit)
+    if runs_anywhere and default_will_do and not (node_type or job.accelerators):
         return job
+    return replace(job, request=_request_for(fit, needs, cluster))
+
+
+def _request_for(fit: Sequence[NodeType], needs: Needs, cluster: Cluster) -> str:
+    """Return one request for as many of these node types as the scheduler can join."""
     requests = list(dict.fromkeys(node.request for node in fit))
+    # The scheduler sees to a job's size, but would start it on any CPU that the request covers.
+    unsafe = {node.request for node in cluster.nodes.values() if node.lacks(needs)}
+    requests = [request for request in requests if request not in unsafe] or requests
     either = scheduler_of(cluster).either(requests) if len(requests) > 1 else None
-    # A type with no request of its own cannot be told from the unfit ones.
-    return replace(job, request=either or next(filter(None, requests), ""))
+    return either or next(filter(None, requests), "")
+
+
+def _numerous_enough(nodes: Sequence[NodeType], wanted: int) -> list[NodeType]:
+    """Keep the node types that have enough nodes. Types that share a request count together."""
+    totals: Counter[str] = Counter()
+    for node in nodes:
+        totals[node.request] += node.count or wanted
+    if wanted > (most := max(totals.values())):
+        raise BadInput(f"{wanted} nodes are too many: the limit for one node type is {most}")
+    return [node for node in nodes if totals[node.request] >= wanted]
 
 
 def _with_defaults(job: Job, needs: Needs, settings: JobSettings) -> Job:

@@ -4,7 +4,7 @@ import signal
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +12,7 @@ from stackyard.base import progress
 from stackyard.base.errors import WorkFailed, last_lines
 from stackyard.base.templates import render
 from stackyard.jobs.job import Job
-from stackyard.jobs.schedulers import Scheduler, scheduler_of
+from stackyard.jobs.schedulers import JobId, Scheduler, scheduler_of
 from stackyard.model.cluster import Cluster
 from stackyard.model.units import clock
 
@@ -35,14 +35,15 @@ class Task:
 
 @dataclass(frozen=True)
 class Ending:
-    kind: Literal["done", "failed", "queued too long"]
+    kind: Literal["done", "failed", "rejected", "queued too long"]
     detail: str = ""
 
 
 @dataclass
 class _Submitted:
     task: Task
-    id: str
+    id: JobId
+    # When it was submitted, or last seen running.
     since: float
     last_answer: float
     last_seen: float
@@ -64,7 +65,7 @@ def run_tasks(tasks: Mapping[str, Task], cluster: Cluster) -> dict[str, Ending]:
                     active[key] = _submit(task, scheduler)
                 progress.say(f"Submitted job {active[key].id} for {key}")
             except WorkFailed as error:
-                endings[key] = Ending("failed", f"the job was rejected: {error}")
+                endings[key] = Ending("rejected", f"the job was rejected: {error}")
         with progress.step(f"Waiting for {scheduler.title}", len(active)) as advance:
             pause = 0.5
             while active:
@@ -101,13 +102,15 @@ def _submit(task: Task, scheduler: Scheduler) -> _Submitted:
     for name in (LOG, STATUS):
         (task.folder / name).unlink(missing_ok=True)
     script = task.folder / "job.sh"
-    options = scheduler.options(task.job)
+    job = replace(task.job, output=LOG)
+    scheduler.ask_about(job)
+    options = scheduler.options(job)
     script.write_text(
         render(
             "jobs/task.sh", directive=scheduler.directive, options=options, task=task, status=STATUS
         )
     )
-    job_id, now = scheduler.submit(script, LOG), time.monotonic()
+    job_id, now = scheduler.submit(script.absolute(), job, task.folder), time.monotonic()
     return _Submitted(task, job_id, now, now, now)
 
 
@@ -140,6 +143,8 @@ def _ending(submitted: _Submitted, scheduler: Scheduler, queue_limit: int) -> En
             return None
         return Ending("failed", f"{label} was ended before it finished{submitted.log()}")
     submitted.last_seen = now
+    if state == "running":
+        submitted.since = now
     if state == "broken":
         _cancel(submitted, scheduler)
         return Ending(

@@ -1,4 +1,4 @@
-"""Chooses the build that a job loads, and writes the job's script."""
+"""Writes a job's script: the request, the loads, and the command under its launcher."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,16 +6,14 @@ from pathlib import Path
 
 from stackyard.base.errors import BadInput
 from stackyard.base.templates import render
+from stackyard.jobs.builds import choose_build, needs_together, with_cards
 from stackyard.jobs.job import Job
-from stackyard.jobs.launchers import launched
+from stackyard.jobs.launchers import LAUNCHERS, OwnLauncher, own_launcher
 from stackyard.jobs.placement import place
-from stackyard.jobs.schedulers import scheduler_of
-from stackyard.model.accelerators import GPU, Card, CardNeeds
-from stackyard.model.cluster import Cluster
-from stackyard.model.hardware import Needs
+from stackyard.jobs.schedulers import Scheduler, scheduler_of
 from stackyard.model.manifest import Manifest
-from stackyard.model.module import Module
-from stackyard.model.names import Names
+from stackyard.model.module import Module, Owner
+from stackyard.model.names import Names, build_variable
 
 
 @dataclass(frozen=True)
@@ -31,65 +29,66 @@ class Work:
     # Accelerators whose kind follows from the modules, or from `card_model`.
     cards: int = 0
     card_model: str | None = None
+    # The folder of a venv. None stands for the one that the job inherits, and "" for none.
+    venv: str | None = None
 
 
-def job_script(work: Work, job: Job, manifest: Manifest, root: Path) -> str:
-    """Write the script that asks for `job` on fit nodes and does `work` there."""
+@dataclass(frozen=True)
+class Script:
+    # Complete, with the site's defaults and the request for fit nodes.
+    job: Job
+    # Everything below the scheduler's options.
+    body: str
+
+    def text(self, scheduler: Scheduler) -> str:
+        options = scheduler.options(self.job)
+        return render("jobs/job.sh", directive=scheduler.directive, options=options, body=self.body)
+
+    def encoded(self, scheduler: Scheduler) -> bytes:
+        """Return the script as bytes, in which an argument that is not UTF-8 survives too."""
+        return self.text(scheduler).encode(errors="surrogateescape")
+
+
+def plan_script(work: Work, job: Job, manifest: Manifest, root: Path) -> Script:
+    """Work out the script that asks for `job` on fit nodes and does `work` there."""
     names, cluster = manifest.names, manifest.cluster
     scheduler = scheduler_of(cluster)
-    name, build = _choose_build(names.resolve(work.module), names, job, bool(work.cards))
-    needs = build.needs
-    for other in work.also_load:
-        if other in names:
-            needs = names.preferred(other).needs.together_with(needs)
-    needs, job = _with_cards(name, work, needs, job, cluster)
-    job = place(needs, job, cluster, work.node_type)
-    return render(
-        "jobs/job.sh",
-        directive=scheduler.directive,
-        options=scheduler.options(job),
+    wanted = names.resolve(work.module)
+    name, build = choose_build(wanted, names, job, bool(work.cards))
+    needs = needs_together(build, work.also_load, names)
+    needs, job = with_cards(name, work.cards, work.card_model, needs, job, cluster)
+    own = own_launcher(work.command, job.nodes)
+    job = place(needs, _with_tasks(job, own), cluster, work.node_type)
+    # A vendor's folder under its only name has no identity beyond what the script already says.
+    is_logged = build.owner is not Owner.VENDOR or len(names.builds[wanted]) > 1
+    setup = render(
+        "jobs/set-up.sh",
         init=root / "init.sh",
         names=[*work.also_load, name],
-        command=launched(work.command, job, scheduler.launcher),
-    )
+        logged=_build_name(name, build, names) if is_logged else "",
+        has_programs="PATH" in build.environment.prepend,
+        venv=work.venv,
+    ).rstrip()
+    command = work.command
+    if not own and (launcher := scheduler.launcher(job, build.mpi)):
+        command = LAUNCHERS[launcher](job, command, setup)
+    variables = scheduler.variables(job, own.program if own else None)
+    return Script(job, "\n\n".join(filter(None, ["\n".join(variables), setup, command])))
 
 
-def _with_cards(
-    name: str, work: Work, needs: Needs, job: Job, cluster: Cluster
-) -> tuple[Needs, Job]:
-    """Turn --card and --cards into a need and a count of one kind of accelerator."""
-    count = work.cards
-    if work.card_model:
-        card = _card_of_model(work.card_model, cluster)
-        if needs.card and not needs.card.accepts(card):
-            raise BadInput(f"{name} needs {needs.card}. {needs.card.otherwise}")
-        needs = needs.together_with(Needs(card=CardNeeds(kind=card.kind, models=(card.model,))))
-        count = count or card.count
-    if not count:
-        return needs, job
-    if not needs.card:
-        raise BadInput(f"{name} needs no card; say which model you want with --card")
-    return needs, replace(job, accelerators={**job.accelerators, needs.card.kind: count})
+def _build_name(name: str, build: Module, names: Names) -> str:
+    """Return shell text for the full name of the build that loading `name` has given."""
+    is_short = names.builds[name][0].name != name
+    return f"${{{build_variable(build.application)}:-{name}}}" if is_short else name
 
 
-def _card_of_model(model: str, cluster: Cluster) -> Card:
-    cards = {node.card.model.lower(): node.card for node in cluster.nodes.values() if node.card}
-    if model.lower() not in cards:
-        known = ", ".join(card.model for card in cards.values()) or "none"
-        raise BadInput(f"no node type has a {model} card; the site's cards are: {known}")
-    return cards[model.lower()]
-
-
-def _choose_build(name: str, names: Names, job: Job, wants_card: bool) -> tuple[str, Module]:
-    """Return the name to load, and the least demanding build that loading it can give."""
-    builds, wants_gpu = names.builds[name], GPU in job.accelerators
-    usable = [build for build in builds if bool(build.needs.gpu) == wants_gpu]
-    if wants_gpu and not usable:
-        siblings = names.builds.get(builds[0].short_name or "", [])
-        others = [build.name for build in siblings if build.needs.gpu]
-        way_out = f"use {others[0]}" if others else "leave out --gpus"
-        raise BadInput(f"{name} is a CPU build, and can use 0 GPUs; {way_out}")
-    usable = usable or builds
-    usable = [build for build in usable if bool(build.needs.card) == wants_card] or usable
-    # A short name would follow the node, which may have a GPU that this job did not ask for.
-    return usable[0].name if len(usable) == 1 and len(builds) > 1 else name, usable[-1]
+def _with_tasks(job: Job, own: OwnLauncher | None) -> Job:
+    """Settle the tasks and cores of each node. Either can follow from the other."""
+    if job.tasks and job.cores % job.tasks:
+        raise BadInput(
+            f"{job.tasks} tasks cannot share {job.cores} cores evenly; --cores counts for the "
+            f"whole node, so give a multiple of {job.tasks}"
+        )
+    if own and not job.tasks and 0 < own.node_tasks <= job.cores:
+        return replace(job, tasks=own.node_tasks, cores=job.cores - job.cores % own.node_tasks)
+    return job

@@ -28,6 +28,10 @@ class JobSettings(Record):
     memory_resource: Word = "h_vmem"
     # {gpus} stands for the number. Empty where a node type's own request brings its GPU.
     gpu_request: Line | None = None
+    # Grid Engine's consumables that count for each slot. Left out, `jobscript` asks qconf.
+    per_slot_resources: Annotated[tuple[Word, ...], OneOrMore] | None = None
+    # How the tasks of an MPI program are started.
+    mpi_launcher: Literal["mpirun", "srun-pmix", "srun-pmi2"] = "mpirun"
     account: Word | None = None
     time: Seconds | None = None
     max_time: Seconds | None = None
@@ -72,6 +76,8 @@ class Cluster(Record):
             jobs.check_on_cluster or jobs.build_node_type
         ):
             raise ValueError("sending work to the cluster needs `scheduler: sge` or `slurm`")
+        if jobs.mpi_launcher != "mpirun" and earlier.data.get("scheduler", "slurm") != "slurm":
+            raise ValueError(f"mpi_launcher: {jobs.mpi_launcher} needs `scheduler: slurm`")
         if jobs.build_node_type and jobs.build_node_type not in earlier.data.get("nodes", {}):
             raise ValueError(f"build_node_type: `nodes` has no '{jobs.build_node_type}'")
         if jobs.time and jobs.time != jobs.within_limit(jobs.time):

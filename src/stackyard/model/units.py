@@ -1,6 +1,7 @@
-"""Times and memory sizes, as people write them."""
+"""Times, memory sizes and other parts of a job's request, as people write them."""
 
 import re
+import shlex
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
@@ -10,7 +11,7 @@ _MEGABYTES = {"M": 1, "G": 1024, "T": 1024**2}
 
 
 def parse_time(value: Any) -> int:
-    """Seconds. A bare number is refused: Slurm reads it as minutes, Grid Engine as seconds."""
+    """Return seconds. A bare number is refused: to Slurm it is minutes, to Grid Engine seconds."""
     seconds = value if isinstance(value, int) else 0
     if found := re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)", str(value)):
         parts = zip(found.groups("0"), "dhms", strict=True)
@@ -23,7 +24,7 @@ def parse_time(value: Any) -> int:
 
 
 def parse_memory(value: Any) -> int:
-    """Megabytes."""
+    """Return megabytes."""
     megabytes = value if isinstance(value, int) else 0
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])I?B?", str(value).upper()):
         megabytes = round(float(found[1]) * _MEGABYTES[found[2]])
@@ -35,6 +36,33 @@ def parse_memory(value: Any) -> int:
 def parse_word(value: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]*", value, re.ASCII):
         raise ValueError(f"{value!r}: schedulers take only letters, digits and . _ + - here")
+    return value
+
+
+def parse_array(value: str) -> str:
+    """Check the indices of an array job."""
+    span = r"\d+(-\d+(:[1-9]\d*)?)?"
+    ends = re.findall(r"(\d+)-(\d+)", value)
+    well_formed = re.fullmatch(rf"{span}(,{span})*(%[1-9]\d*)?", value, re.ASCII)
+    if not well_formed or any(int(first) > int(last) for first, last in ends):
+        raise ValueError(f"{value!r} is not a range; write 1-10, 1-10:2, or 1-10%4 for 4 at a time")
+    return value
+
+
+def parse_output(value: str) -> str:
+    """Check the name of a job's output file."""
+    if not value or re.search(r"""[\x00-\x1f\\#:,$'"]""", value):
+        raise ValueError(f"{value!r}: schedulers misread an empty name, quotes and \\ # : , $ here")
+    return value
+
+
+def parse_option(value: str) -> str:
+    """Check a line for the header of a job script."""
+    if not value.startswith("-") or re.search(r"[\x00-\x1f]", value):
+        raise ValueError(
+            f"{value!r} is not one line that starts with -, such as --option=--qos=long"
+        )
+    shlex.split(value)
     return value
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from stackyard.base.errors import BadInput
 from stackyard.base.quoting import sh
+from stackyard.jobs.examples import MULTI_NODE_CHECK, two_node_job, with_time_and_memory
 from stackyard.jobs.job import Job
 from stackyard.jobs.placement import place
 from stackyard.jobs.schedulers import scheduler_of
-from stackyard.jobs.script import Work, job_script
+from stackyard.jobs.script import Work, plan_script
 from stackyard.model.accelerators import GPU
 from stackyard.model.manifest import Manifest
-from stackyard.model.module import Module
+from stackyard.model.module import Example, Module
 from stackyard.render.page_blocks import Block, paragraph, quoted
 
 PARALLEL_CORES = 4
@@ -58,9 +59,37 @@ class JobSections:
         for kind, build in self._accelerated_builds().items():
             title = "GPU job" if kind == GPU else "Accelerator job"
             yield from self._script(title, build.name, build, Job(label, accelerators={kind: 1}))
+        yield from self._several_nodes(label)
         if (tool := "tools/stackyard") in self.manifest.names:
             line = f"stackyard jobscript {self.name} --cores {cores} --time 2h -- COMMAND > job.sh"
             yield Block("code", f"module load {tool}\n{line}", "Write a script for any other job")
+        if self.default.python:
+            yield paragraph(
+                "A job uses the venv that is active when you submit it (with `-V` in Grid Engine). "
+                "To name a venv, give `stackyard jobscript` the option `--venv myenv`, or put "
+                "`. myenv/bin/activate` in the script after the `module load` line."
+            )
+
+    def _several_nodes(self, label: str) -> Iterator[Block]:
+        """Show the default build's multi-node example, or else that of the newest with one."""
+        spreading = [b for b in (self.default, *self.builds) if b.multi_node or b.mpi]
+        if not spreading:
+            return
+        build = spreading[0]
+        example = build.multi_node or build.example
+        job = two_node_job(label, build.needs, self.manifest.cluster)
+        name = self.name if build is self.default else build.name
+        yield from self._script(f"Job on {job.nodes} nodes", name, build, job, example)
+        if not build.multi_node:
+            return
+        if build.multi_node.source:
+            yield Block("code", build.multi_node.source.rstrip(), "The program for several nodes")
+        results = self.manifest.results.get(build.name, ())
+        if passed := [r for r in results if (r.name, r.outcome) == (MULTI_NODE_CHECK, "passed")]:
+            yield paragraph(f"When `{build.name}` was checked on two nodes, this printed:")
+            yield Block("output", passed[0].output)
+        else:
+            yield paragraph("The site has not run this program on two nodes.")
 
     def _accelerated_builds(self) -> dict[str, Module]:
         """Return the newest build for each kind of accelerator that the default does not use."""
@@ -71,9 +100,15 @@ class JobSections:
                     newest.setdefault(kind, build)
         return newest
 
-    def _script(self, title: str, name: str, build: Module, job: Job) -> Iterator[Block]:
-        work = Work(name, build.example.command if build.example else "./your-program")
+    def _script(
+        self, title: str, name: str, build: Module, job: Job, example: Example | None = None
+    ) -> Iterator[Block]:
+        cluster, example = self.manifest.cluster, example or build.example
+        command = example.command if example else "./your-program"
+        work = Work(name, command, venv=None if build.python else "")
         try:
-            yield Block("code", job_script(work, job, self.manifest, self.root).rstrip(), title)
+            job = with_time_and_memory(job, build.needs, cluster)
+            script = plan_script(work, job, self.manifest, self.root)
+            yield Block("code", script.text(scheduler_of(cluster)).rstrip(), title)
         except BadInput as error:
             yield from quoted(f"{title}: not available, because {error}")

@@ -1,12 +1,12 @@
 """The batch schedulers, by their names in a site file. Each has one file in this folder."""
 
 from stackyard.base.errors import BadInput
-from stackyard.jobs.schedulers.base import Scheduler
+from stackyard.jobs.schedulers.base import JobId, Scheduler
 from stackyard.jobs.schedulers.grid_engine import GridEngine
 from stackyard.jobs.schedulers.slurm import Slurm
 from stackyard.model.cluster import Cluster
 
-__all__ = ["SCHEDULERS", "Scheduler", "scheduler_of"]
+__all__ = ["SCHEDULERS", "JobId", "Scheduler", "scheduler_of"]
 
 SCHEDULERS: dict[str, type[Scheduler]] = {"sge": GridEngine, "slurm": Slurm}
 

@@ -1,9 +1,11 @@
 """What every scheduler must offer, and what they share."""
 
+import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -16,15 +18,24 @@ COMMAND_TIMEOUT_SECONDS = 120
 State = Literal["queued", "running", "broken", "gone"]
 
 
+@dataclass(frozen=True)
+class JobId:
+    number: str
+    # Set where the job went to another cluster than the one that we are on.
+    cluster: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.number} on {self.cluster}" if self.cluster else self.number
+
+
 class Scheduler(ABC):
     title: str
     directive: str
     submit_command: str
     # How to ask for a number of a countable resource.
     resource_request: str
-    cancel_command: str
-    # The name in `LAUNCHERS` of the scheduler's own launcher, if it has one.
-    launcher: str | None = None
+    # Variables that would make the scheduler's commands overlook our jobs.
+    filter_variables: tuple[str, ...] = ()
 
     def __init__(self, settings: JobSettings) -> None:
         self.settings = settings
@@ -38,35 +49,48 @@ class Scheduler(ABC):
         """Join node types' requests into one that any of them satisfies, or return None."""
 
     @abstractmethod
-    def submit(self, script: Path, log: str) -> str:
-        """Submit from the script's folder with this environment, and return the job's id."""
+    def launcher(self, job: Job, is_mpi: bool) -> str | None:
+        """Return the name in `LAUNCHERS` of what starts the job's tasks, if they need starting."""
 
     @abstractmethod
-    def state(self, job_id: str) -> State:
+    def variables(self, job: Job, own_launcher: str | None) -> list[str]:
+        """Return the shell lines that tell a script's programs about the job."""
+
+    @abstractmethod
+    def submit(self, script: Path, job: Job, folder: Path) -> JobId:
+        """Submit the script of `job`, to start in `folder` with this process's environment."""
+
+    @abstractmethod
+    def state(self, job_id: JobId) -> State:
         """Ask the scheduler how a job stands."""
+
+    @abstractmethod
+    def cancel(self, job_id: JobId) -> None: ...
 
     @abstractmethod
     def interactive(self, job: Job) -> str:
         """Return the command that starts a shell on a compute node."""
 
-    def cancel(self, job_id: str) -> None:
-        self._run([self.cancel_command, job_id])
+    def ask_about(self, job: Job) -> None:  # noqa: B027
+        """Ask the running scheduler for what `options` needs and the site file leaves out."""
 
-    def _placement(self, job: Job) -> list[str]:
-        """Return the options that ask for the job's node types and accelerators."""
-        options = [job.request]
+    def _accelerator_options(self, job: Job) -> list[str]:
+        options = []
         for kind, count in job.accelerators.items():
             if (own := job.accelerator_requests.get(kind)) is None:
                 options.append(self.resource_request.format(kind=kind, count=count))
-            else:
+            elif own:
                 options.append(expand(own, gpus=str(count), cards=str(count)))
-        return list(filter(None, options))
+        return options
 
     def _run(self, command: list[str], folder: Path | None = None) -> str:
         try:
             result = subprocess.run(
                 command,
                 cwd=folder,
+                env={
+                    k: v for k, v in os.environ.items() if not k.startswith(self.filter_variables)
+                },
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,

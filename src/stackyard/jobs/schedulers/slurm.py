@@ -5,31 +5,45 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from stackyard.base.errors import WorkFailed
 from stackyard.jobs.job import Job
-from stackyard.jobs.schedulers.base import Scheduler, State, differing_values
+from stackyard.jobs.schedulers.base import JobId, Scheduler, State, differing_values
 from stackyard.model.units import clock, size
+
+_STARTED = ("RUNNING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING", "STAGE_OUT")
+
+
+def _on_cluster(job_id: JobId) -> list[str]:
+    return [f"--clusters={job_id.cluster}"] if job_id.cluster else []
 
 
 class Slurm(Scheduler):
     title = "Slurm"
     directive = "#SBATCH"
     submit_command = "sbatch"
-    cancel_command = "scancel"
     resource_request = "--gres={kind}:{count}"
-    launcher = "srun"
+    filter_variables = ("SQUEUE_", "SCANCEL_")
 
     def options(self, job: Job) -> list[str]:
-        options = [f"--job-name={job.name}", f"--nodes={job.nodes}", "--ntasks-per-node=1"]
-        options += self._resources(job)
+        options = [f"--job-name={job.name}", f"--nodes={job.nodes}"]
+        options += [f"--ntasks-per-node={job.node_tasks}", *self._resources(job)]
         if job.seconds:
             options.append(f"--time={clock(job.seconds)}")
         if job.megabytes:
             options.append(f"--mem={size(job.megabytes)}")
-        return [*options, *self.settings.options]
+        if job.array:
+            options.append(f"--array={job.array}")
+        options += self.settings.options
+        if job.output:
+            options.append(f"--output={shlex.quote(job.output)}")
+        if job.array and job.output and "%a" not in job.output and "%j" not in job.output:
+            # Each index would wipe what the earlier ones wrote.
+            options.append("--open-mode=append")
+        return [*options, *job.options]
 
     def _resources(self, job: Job) -> list[str]:
-        options = [f"--cpus-per-task={job.cores}"]
-        options += self._placement(job)
+        options = [f"--cpus-per-task={job.task_cores}"]
+        options += filter(None, [job.request, *self._accelerator_options(job)])
         if job.account:
             options.append(f"--account={job.account}")
         return options
@@ -41,18 +55,42 @@ class Slurm(Scheduler):
             return shared[0] + ",".join(shared[1])
         return None
 
-    def submit(self, script: Path, log: str) -> str:
-        command = ["sbatch", "--parsable", "--export=ALL", f"--output={log}", script.name]
-        return self._run(command, script.parent).strip().partition(";")[0]
+    def launcher(self, job: Job, is_mpi: bool) -> str | None:
+        if job.nodes * job.node_tasks == 1:
+            return None
+        # Under a plain srun, each task of an Open MPI program would be a world of its own.
+        return self.settings.mpi_launcher if is_mpi else "srun"
 
-    def state(self, job_id: str) -> State:
-        listing = self._run(
-            ["squeue", "--noheader", "--all", "-u", getpass.getuser(), "-o", "%i %T"]
-        )
-        for row in map(str.split, listing.splitlines()):
-            if row[:1] == [job_id]:
-                return "running" if row[1] in ("RUNNING", "COMPLETING") else "queued"
+    def variables(self, job: Job, own_launcher: str | None) -> list[str]:
+        lines = [
+            "# The job's cores, for programs that were written for Grid Engine.",
+            "export NSLOTS=$((${SLURM_JOB_NUM_NODES:-1} * ${SLURM_CPUS_ON_NODE:-1}))",
+        ]
+        if own_launcher == "srun":
+            lines.append("# Some releases of srun do not take a task's cores from the job.")
+            lines.append("export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK")
+        if job.array:
+            lines.append("export STACKYARD_ARRAY_INDEX=$SLURM_ARRAY_TASK_ID")
+        return lines
+
+    def submit(self, script: Path, job: Job, folder: Path) -> JobId:
+        # SBATCH_ variables outrank a script's lines, and only the command line outranks them.
+        options = [word for line in self.options(job) for word in shlex.split(line, comments=True)]
+        command = ["sbatch", "--parsable", "--export=ALL", *options, str(script)]
+        answer = self._run(command, folder).split()
+        if not answer:
+            raise WorkFailed("sbatch submitted no job; is --test-only among the options?")
+        return JobId(*answer[-1].split(";", 1))
+
+    def state(self, job_id: JobId) -> State:
+        command = ["squeue", "--noheader", "--all", "-u", getpass.getuser(), "-o", "%i %T"]
+        for row in map(str.split, self._run([*command, *_on_cluster(job_id)]).splitlines()):
+            if row[:1] == [job_id.number]:
+                return "running" if row[1] in _STARTED else "queued"
         return "gone"
+
+    def cancel(self, job_id: JobId) -> None:
+        self._run(["scancel", *_on_cluster(job_id), job_id.number])
 
     def interactive(self, job: Job) -> str:
         return " ".join([self.settings.interactive or "srun", *self._resources(job), "--pty bash"])
