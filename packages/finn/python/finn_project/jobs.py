@@ -16,13 +16,18 @@ def submit(script: Path, modules: str, options: Sequence[str], command: Sequence
     if not (ours and shutil.which("stackyard")):
         raise Refused("jobs need the finn module loaded, at a site that has a scheduler")
     loads = [f"--load={name}" for name in os.environ.get(modules, "").split()]
-    request = ["stackyard", "jobscript", ours[-1], *loads, *options, "--", *command]
-    written = subprocess.run(request, capture_output=True)
-    if written.returncode:
-        raise Refused(written.stderr.decode(errors="replace").strip().removeprefix("stackyard: "))
-    script.write_bytes(written.stdout)
-    program = "sbatch" if b"\n#SBATCH " in written.stdout else "qsub"
-    if not shutil.which(program):
-        raise Refused(f"{program} is not on PATH; submit {script} from a login node")
-    if subprocess.run([program, script.name], cwd=script.parent).returncode:
-        raise Refused(f"{program} refused {script}; if it wants a project, give --account")
+    # The job keeps this PATH. A driver's venv, activated again, would hide FINN's own Python.
+    request = [ours[-1], *loads, *options, "--venv="]
+    # The copy in the project is for the user to read, or to change and submit by hand.
+    script.write_bytes(_jobscript([*request, "--", *command], script.parent))
+    number = _jobscript([*request, "--submit", "--", *command], script.parent)
+    print("Submitted job", number.decode().strip())
+
+
+def _jobscript(arguments: Sequence[str], folder: Path) -> bytes:
+    done = subprocess.run(["stackyard", "jobscript", *arguments], capture_output=True, cwd=folder)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().removeprefix("stackyard: ")
+        hint = "\nIf the scheduler wants a project, give --account." if done.returncode == 1 else ""
+        raise Refused(reason + hint)
+    return done.stdout
