@@ -15,6 +15,9 @@ thread_variables: NPROC
 # Only NVSHMEM's plug-ins for each kind of network use these.
 optional_libraries: [libfabric.so.*, libmlx5.so.*, libmpi.so.*, liboshmem.so.*, libpmix.so.*, "libuc[ps].so.*"]
 example: gradient
+multi_node:
+  run: python "$JAX_DIR/share/jax/multi_node.py"
+  expect: counted {tasks} tasks
 checks:
   - name: gradient
     run: python "$JAX_DIR/share/jax/example.py"

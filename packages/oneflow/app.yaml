@@ -20,6 +20,9 @@ checks:
   - name: matrix product
     run: python "$ONEFLOW_DIR/share/oneflow/example.py"
     expect: ["OneFlow {version}", "[[22, 28], [49, 64]]"]
+multi_node:
+  run: python "$ONEFLOW_DIR/share/oneflow/multi_node.py"
+  expect: counted {tasks} tasks
 
 flavours:
   cpu:

@@ -21,6 +21,10 @@ checks:
   - name: training a ResNet
     run: python "$PADDLE_DIR/share/paddlepaddle/example.py"
     expect: The loss fell
+multi_node:
+  run: python "$PADDLE_DIR/share/paddlepaddle/multi_node.py"
+  expect: counted {tasks} tasks
+  when: "@2.6:"
 
 flavours:
   cpu:

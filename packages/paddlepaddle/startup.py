@@ -1,19 +1,50 @@
-"""Runs right before `import paddle`, which is when Paddle reads its FLAGS_ variables."""
+"""Runs around `import paddle`: picks this task's cards, and lets the tasks find each other."""
 
 import glob
 import os
 import re
 
+import _stackyard_tasks as tasks
+
 
 def before_import():
+    """Select the cards, as Paddle reads its FLAGS_ variables during the import."""
     if not os.environ.get("FLAGS_selected_xpus"):
-        cards = allocated_cards()
+        cards, task = allocated_cards(), tasks.this_task()
+        if task:
+            cards = task.share_of(cards)
         if cards:
             os.environ["FLAGS_selected_xpus"] = ",".join(map(str, cards))
 
 
+def after_import(paddle):
+    if not tasks.this_task():
+        return
+    distributed = paddle.distributed
+    # fleet.init is a method that was bound at import, so it is wrapped where users find it.
+    for owner, name in [(distributed, "init_parallel_env"), (distributed.fleet, "init")]:
+        tasks.before_calling(owner, name, lambda _: _describe_trainers(paddle))
+
+
+def _describe_trainers(paddle):
+    """Set the variables that paddle.distributed.launch would."""
+    task = tasks.task_unless_described("PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM")
+    if not task or os.environ.get("PADDLE_TRAINER_ENDPOINTS"):
+        return
+    endpoints = [f"{host}:{port}" for host, port in tasks.meet(task)]
+    tasks.set_defaults(
+        PADDLE_TRAINER_ID=task.rank,
+        PADDLE_TRAINERS_NUM=task.size,
+        PADDLE_RANK_IN_NODE=task.local_rank,
+        PADDLE_TRAINER_ENDPOINTS=",".join(endpoints),
+        PADDLE_CURRENT_ENDPOINT=endpoints[task.rank],
+    )
+    if not (paddle.is_compiled_with_xpu() or paddle.is_compiled_with_cuda()):
+        tasks.set_defaults(PADDLE_DISTRI_BACKEND="gloo")
+
+
 def allocated_cards():
-    """Paddle's numbers for this job's cards. Empty outside a job."""
+    """Return Paddle's numbers for this job's cards, or none outside a job."""
     visible = os.environ.get("XPU_VISIBLE_DEVICES")
     if visible:
         # The runtime numbers the visible cards from zero.
@@ -22,7 +53,7 @@ def allocated_cards():
     granted = re.findall(r"\d+", os.environ.get("SGE_HGR_xpu", ""))
     if granted:
         return sorted(map(int, granted))
-    if not (os.environ.get("SLURM_JOB_ID") or os.environ.get("JOB_ID")):
+    if not tasks.job_id():
         return []
     # Slurm names no generic resource in the environment, but lets a job open only its own.
     devices = filter(_can_open, glob.glob("/dev/xpu[0-9]*"))

@@ -17,6 +17,9 @@ commands: {torchrun: torch.distributed.run}
 optional_libraries:
   [libX11.so.6, libfabric.so.*, libibverbs.so.*, libmlx5.so.*, libmpi.so.*, liboshmem.so.*, libpmix.so.*, librdmacm.so.*, "libuc[ps].so.*"]
 example: training a small model
+multi_node:
+  run: python "$PYTORCH_DIR/share/pytorch/multi_node.py"
+  expect: The weights of {tasks} tasks agree
 checks:
   - name: training a small model
     run: python "$PYTORCH_DIR/share/pytorch/example.py"

@@ -18,6 +18,10 @@ thread_variables: [TF_NUM_INTRAOP_THREADS, TF_NUM_INTEROP_THREADS]
 optional_libraries:
   [libnccl.so.2, libnvinfer.so.*, libfabric.so.*, libmlx5.so.*, libmpi.so.*, liboshmem.so.*, libpmix.so.*, "libuc[ps].so.*"]
 example: matrix product
+multi_node:
+  run: python "$TFDIR/share/tensorflow/multi_node.py"
+  expect: The weights of {tasks} tasks agree
+  when: "@2.4:"
 checks:
   - name: matrix product
     run: python "$TFDIR/share/tensorflow/example.py"

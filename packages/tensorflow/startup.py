@@ -3,6 +3,9 @@
 import functools
 import os
 
+import _stackyard_tasks as tasks
+
+STRATEGY = "MultiWorkerMirroredStrategy"
 POOLS = {
     "intra_op_parallelism_threads": "TF_NUM_INTRAOP_THREADS",
     "inter_op_parallelism_threads": "TF_NUM_INTEROP_THREADS",
@@ -10,9 +13,30 @@ POOLS = {
 
 
 def after_import(tensorflow):
-    """TensorFlow 2 reads the thread variables itself. Before that, only a ConfigProto counts."""
-    if not hasattr(tensorflow, "Session"):
-        return
+    if hasattr(tensorflow, "Session"):
+        _give_sessions_the_jobs_threads(tensorflow)
+    elif tasks.this_task():
+        # Its experimental namesake is a subclass. An early release has only that one.
+        distribute = tensorflow.distribute
+        holder = distribute if hasattr(distribute, STRATEGY) else distribute.experimental
+        tasks.before_calling(getattr(holder, STRATEGY), "__init__", _describe_cluster)
+
+
+def _describe_cluster(arguments):
+    """Write TF_CONFIG, unless the user has, or has given the strategy a resolver of their own."""
+    import json
+
+    resolver = arguments.get("cluster_resolver")
+    reads_variable = resolver is None or type(resolver).__name__ == "TFConfigClusterResolver"
+    if reads_variable and not os.environ.get("TF_CONFIG"):
+        task = tasks.this_task()
+        workers = [host + ":" + str(port) for host, port in tasks.meet(task)]
+        place = {"type": "worker", "index": task.rank}
+        os.environ["TF_CONFIG"] = json.dumps({"cluster": {"worker": workers}, "task": place})
+
+
+def _give_sessions_the_jobs_threads(tensorflow):
+    """Pass the thread variables in a ConfigProto. Only TensorFlow 2 reads them itself."""
     # Session and InteractiveSession both start here.
     base = tensorflow.Session.__bases__[0]
     start = base.__init__
