@@ -215,14 +215,17 @@ class Node:
     driver: str = "560.35.03"
     # Files to add to /dev.
     devices: tuple = ()
+    # CPU features that a hypervisor hides.
+    hidden: tuple = ()
 
     def wrapper(self, scratch):
         return in_namespace(f"{self.mounts(scratch)}\nhostname {self.host}")
 
     def mounts(self, scratch):
-        features = archspec.cpu.TARGETS[self.cpu].features
+        features = set(archspec.cpu.TARGETS[self.cpu].features) - set(self.hidden)
         flags = " ".join(sorted("pni" if name == "sse3" else name for name in features))
-        (scratch / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n\n")
+        label = "Features" if archspec.cpu.TARGETS[self.cpu].family == "aarch64" else "flags\t"
+        (scratch / "cpuinfo").write_text(f"processor\t: 0\n{label}\t: fpu {flags}\n\n")
         (scratch / "driver").mkdir()
         if self.gpu:
             card = scratch / "driver/nvidia/gpus/0000:03:00.0"

@@ -1,7 +1,7 @@
 """Modules that each bring a Python, and what they say to a shell that has another."""
 
 import pytest
-from support import User, install_into, stackyard, vendor, write_site
+from support import Node, User, install_into, stackyard, vendor, write_site
 
 pytestmark = pytest.mark.full
 
@@ -63,3 +63,10 @@ def test_spider_finds_the_modules_that_contain_a_package(site, tmp_path, lmod_to
     assert "apps/one/1" in found
     assert "apps/two/1" in found
     assert "jinja2" not in user.run(f"module {option} avail").text
+
+
+def test_locked_module_is_refused_on_another_architecture_in_one_sentence(user):
+    user.node = Node(cpu="neoverse_v1")
+    message = user.refused("module load apps/one")
+    assert "on node001: it is built for x86_64, and this node is aarch64." in message
+    assert user.loaded == []

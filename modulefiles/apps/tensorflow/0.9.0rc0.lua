@@ -1,5 +1,5 @@
 -- apps/tensorflow/0.9.0rc0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 0.9.0rc0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -22,13 +22,17 @@ stackyard.module{
   builds = {
     {
       build = "apps/gcc/tensorflow/0.9.0rc0-py34-cpu",
+      needs = {
+        {probe = "machine", wanted = "x86_64"},
+      },
+      advice = "Ask the scheduler for a suitable node with: -l westmere  or  -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
       changes = {
         {"load", "apps/binapps/python/3.4.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/0.9.0rc0-py34-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-0827b1f054e0"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-7310e61e6e4b"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-0827b1f054e0/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-b78b45cad751"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-a5c1bde541f2"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-b78b45cad751/bin"},
       },
     },
   },

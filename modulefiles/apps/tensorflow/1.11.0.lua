@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.11.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -28,8 +28,9 @@ stackyard.module{
     {
       build = "apps/gcc/tensorflow/1.11.0-py36-gpu",
       needs = {
+        {probe = "machine", wanted = "x86_64"},
         {probe = "cpu", flags = {"avx"}},
-        {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 60, 61, 70, 75}},
+        {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 52, 60, 61, 70, 75}},
       },
       advice = "Ask the scheduler for a suitable node with: -l nvidia_k20",
       changes = {
@@ -38,14 +39,15 @@ stackyard.module{
         {"load", "libs/cudnn/7.3.0"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-870998b119dd"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9791b2d86fd2"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-870998b119dd/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-94ebdd844f36"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-6c41e80236ea"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-94ebdd844f36/bin"},
       },
     },
     {
       build = "apps/gcc/tensorflow/1.11.0-py36-cpu",
       needs = {
+        {probe = "machine", wanted = "x86_64"},
         {probe = "cpu", flags = {"avx"}},
       },
       advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
@@ -53,9 +55,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.6.15"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-4b3decf809ef"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9ccc5e5aefe1"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-4b3decf809ef/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-5a0c0952f178"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-35fa27d73dbc"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-5a0c0952f178/bin"},
       },
     },
   },

@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.2.1, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -22,13 +22,17 @@ stackyard.module{
   builds = {
     {
       build = "apps/gcc/tensorflow/1.2.1-py35-cpu",
+      needs = {
+        {probe = "machine", wanted = "x86_64"},
+      },
+      advice = "Ask the scheduler for a suitable node with: -l westmere  or  -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
       changes = {
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.2.1-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-8a5ae9601e09"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-cee897f42d87"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-8a5ae9601e09/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-2e878615299a"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-16acbf579447"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-2e878615299a/bin"},
       },
     },
   },

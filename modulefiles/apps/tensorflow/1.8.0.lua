@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.8.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -28,8 +28,9 @@ stackyard.module{
     {
       build = "apps/gcc/tensorflow/1.8.0-py35-gpu",
       needs = {
+        {probe = "machine", wanted = "x86_64"},
         {probe = "cpu", flags = {"avx"}},
-        {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 60, 61, 70, 75}},
+        {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 52, 60, 61, 70, 75}},
       },
       advice = "Ask the scheduler for a suitable node with: -l nvidia_k20",
       changes = {
@@ -38,14 +39,15 @@ stackyard.module{
         {"load", "libs/cudnn/7.0.3"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d0272ce39cf3"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ce7f930d168a"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372/bin"},
       },
     },
     {
       build = "apps/gcc/tensorflow/1.8.0-py35-cpu",
       needs = {
+        {probe = "machine", wanted = "x86_64"},
         {probe = "cpu", flags = {"avx"}},
       },
       advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
@@ -53,9 +55,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-2d9783444d42"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-353b121e7c5f"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f/bin"},
       },
     },
   },

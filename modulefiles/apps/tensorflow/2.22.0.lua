@@ -1,5 +1,5 @@
 -- apps/tensorflow/2.22.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -28,23 +28,25 @@ stackyard.module{
     {
       build = "apps/gcc/tensorflow/2.22.0-py312-gpu",
       needs = {
+        {probe = "machine", wanted = "x86_64"},
         {probe = "cpu", flags = {"avx"}},
         {probe = "glibc", minor = 27},
-        {probe = "gpu", cuda = "12.9", oldest_driver = 525, full_driver = 575, built_for = "75, 80, 89, 90", runs_on = {75, 80, 86, 89, 90, 100, 120}},
+        {probe = "gpu", cuda = "12.9", oldest_driver = 525, full_driver = 575, built_for = "75, 80, 89, 90", runs_on = {75, 80, 86, 89, 90, 100, 103, 120, 121}},
       },
       advice = "No node type of this cluster can run it.",
       changes = {
         {"load", "apps/binapps/python/3.12.13"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/2.22.0-py312-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-3409e01ddf0f"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-3b27868a72ff"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-3409e01ddf0f/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-7e41d0493e71"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-3d35312b2456"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-7e41d0493e71/bin"},
       },
     },
     {
       build = "apps/gcc/tensorflow/2.22.0-py312-cpu",
       needs = {
+        {probe = "machine", wanted = "x86_64"},
         {probe = "cpu", flags = {"avx"}},
         {probe = "glibc", minor = 27},
       },
@@ -53,9 +55,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.12.13"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/2.22.0-py312-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-ed551f8abe2f"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-e69f373380e8"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-ed551f8abe2f/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-7537d5924f67"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-0ad80efdf30e"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-7537d5924f67/bin"},
       },
     },
   },

@@ -1,6 +1,7 @@
 """Describes one install as a module."""
 
 import os
+import platform
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -96,6 +97,7 @@ def describe(item: Item, naming: Naming | None) -> Module:
         hidden=entry.hidden,
         python=python,
         needs=needs.overridden_by(entry.needs),
+        machine="" if install.is_vendors else build.machine if build else platform.machine(),
         compute=application.compute,
         checks=checks,
     )

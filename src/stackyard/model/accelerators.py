@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, model_validator
 
 from stackyard.base.record import Record
 from stackyard.model.fields import Line, OneOrMore, PathText, Release, newest
@@ -36,10 +36,21 @@ class Gpu(Record):
     count: PositiveInt = 1
     model: Line | None = None
     driver: PositiveInt | None = None
+    # The CUDA release of the forward-compatibility package that these nodes have.
+    cuda_compat: Release | None = None
+
+    @model_validator(mode="after")
+    def _compat_names_its_driver(self) -> Self:
+        if self.cuda_compat and not self.driver:
+            raise ValueError("`cuda_compat` needs `driver`, by which guards recognise these nodes")
+        return self
 
     @property
     def accelerator(self) -> Accelerator:
-        return Accelerator(GPU, self.count, self.model, self.arch, self.driver)
+        driver = self.driver
+        if driver and self.cuda_compat:
+            driver = max(driver, driver_bounds(self.cuda_compat)[1])
+        return Accelerator(GPU, self.count, self.model, self.arch, driver)
 
 
 class Card(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from stackyard.model import gpus
 from stackyard.model.accelerators import AcceleratorNeed, CardNeeds, GpuNeeds
@@ -11,6 +12,7 @@ from stackyard.model.hardware import Needs, NodeType, fit_nodes
 _KERNEL_FLAG_NAMES = {"sse3": "pni"}
 # What a probe says about a node. All three languages fill in %s alike.
 SENTENCES = {
+    "machine": "it is built for %s, and this node is %s",
     "cpu": "the CPU lacks %s",
     "glibc": "it needs glibc 2.%s, and this node has 2.%s",
     "no_gpu": "there is no NVIDIA GPU with a driver",
@@ -19,6 +21,8 @@ SENTENCES = {
     "gpu_model": "it is built for GPU architecture %s, and this node has %s",
     "card": "it needs %s, and %s is missing",
 }
+# The label of a line in /proc/cpuinfo that only one architecture has.
+MACHINE_LABELS = {"flags": "x86_64", "Features": "aarch64", "revision": "ppc64le"}
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,39 @@ class Guard:
     advice: str
 
 
+class GpuModel(NamedTuple):
+    text: str
+    arch: int
+    digit_may_follow: bool
+
+
 def guard_for(needs: Needs, cluster: Cluster) -> Guard:
     return Guard(tuple(_probes(needs, cluster)), _advice(needs, cluster.nodes))
 
 
-def gpu_models(cluster: Cluster) -> dict[str, int]:
-    """Map text in a GPU's name to its architecture. The first match wins."""
+def gpu_models(cluster: Cluster) -> list[GpuModel]:
+    """List the models that guards know by name, the site's own first. The first match wins."""
     own = {n.gpu.model: n.gpu.arch for n in cluster.nodes.values() if n.gpu and n.gpu.model}
-    return own | {model: arch for model, arch in gpus.MODELS.items() if model not in own}
+    texts = [
+        *sorted(own, key=len, reverse=True),
+        *(text for text in gpus.MODELS if text not in own),
+    ]
+    arch = gpus.MODELS | own
+    return [GpuModel(t, arch[t], t in gpus.SERIES or not t[-1].isdigit()) for t in texts]
+
+
+def compatible_drivers(cluster: Cluster) -> dict[str, int]:
+    """Map each driver branch with a forward-compatibility package to the one that it acts as."""
+    found: dict[str, int] = {}
+    for gpu in (node.gpu for node in cluster.nodes.values()):
+        if gpu and gpu.cuda_compat and (acts_as := gpu.accelerator.driver):
+            found[str(gpu.driver)] = min(acts_as, found.get(str(gpu.driver), acts_as))
+    return found
 
 
 def _probes(needs: Needs, cluster: Cluster) -> Iterator[Probe]:
+    if needs.machine:
+        yield Probe("machine", {"wanted": needs.machine})
     if needs.cpu:
         yield Probe("cpu", {"flags": [_KERNEL_FLAG_NAMES.get(name, name) for name in needs.cpu]})
     if needs.glibc:
@@ -72,7 +98,7 @@ def _gpu_probe(need: GpuNeeds, cluster: Cluster) -> Probe:
         oldest, full = gpus.driver_bounds(need.cuda)
         facts |= {"cuda": need.cuda, "oldest_driver": oldest, "full_driver": full}
     if need.arch:
-        known = sorted(set(gpu_models(cluster).values()))
+        known = sorted({model.arch for model in gpu_models(cluster)})
         facts["built_for"] = ", ".join(map(str, need.arch))
         facts["runs_on"] = list(filter(need.runs_on, known))
     return Probe("gpu", facts)

@@ -3,10 +3,10 @@
 import platform
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import archspec.cpu
-from pydantic import BeforeValidator, PositiveInt, field_validator
+from pydantic import BeforeValidator, PositiveInt, field_validator, model_validator
 
 from stackyard.base.errors import did_you_mean
 from stackyard.base.record import Record
@@ -21,6 +21,13 @@ from stackyard.model.accelerators import (
 from stackyard.model.fields import Line, OneOrMore, Release, newest, version_order
 from stackyard.model.units import Megabytes
 
+# Features for kernels and for security, which a hypervisor may hide. Compilers do not use them,
+# or only as hints that do nothing on a CPU without them.
+_NEVER_EMITTED = {
+    *("pku", "flush_l1d", "tsc_adjust", "waitpkg", "cldemote"),
+    *("cpuid", "evtstrm", "dit", "dgh", "dcpop", "dcpodp", "ssbs", "uscat", "ecv", "afp", "bti"),
+}
+
 
 @cache
 def _known_features() -> frozenset[str]:
@@ -29,7 +36,8 @@ def _known_features() -> frozenset[str]:
 
 
 def target_features(target: str) -> frozenset[str]:
-    return frozenset(archspec.cpu.TARGETS[target].features)
+    """List the features that code compiled for a target may rely on."""
+    return frozenset(archspec.cpu.TARGETS[target].features) - _NEVER_EMITTED
 
 
 def _yes_or_details(value: Any) -> Any:
@@ -50,6 +58,18 @@ class Needs(Record):
     glibc: Release | None = None
     gpu: Annotated[GpuNeeds | None, BeforeValidator(_yes_or_details, GpuNeeds | bool)] = None
     card: CardNeeds | None = None
+    # An architecture, such as aarch64. A target in `cpu` implies it.
+    machine: Literal["", "x86_64", "aarch64", "ppc64le"] = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_machine_from_target(cls, data: Any) -> Any:
+        written = data.get("cpu") if isinstance(data, dict) else None
+        for name in written if isinstance(written, list | tuple) else [written]:
+            target = archspec.cpu.TARGETS.get(name) if isinstance(name, str) else None
+            if target and target.family.name in get_args(cls.model_fields["machine"].annotation):
+                return {"machine": target.family.name} | data
+        return data
 
     @field_validator("cpu")
     @classmethod
@@ -66,7 +86,7 @@ class Needs(Record):
         return tuple(sorted(features))
 
     def __bool__(self) -> bool:
-        return bool(self.cpu or self.glibc or self.accelerated)
+        return bool(self.machine or self.cpu or self.glibc or self.accelerated)
 
     @property
     def accelerated(self) -> bool:
@@ -79,6 +99,8 @@ class Needs(Record):
 
     def summary(self) -> str:
         parts = [f"a CPU with {', '.join(self.cpu)}"] if self.cpu else []
+        if self.machine and not self.cpu:
+            parts.append(f"a CPU of the architecture {self.machine}")
         if self.glibc:
             parts.append(f"glibc {self.glibc}")
         return "; ".join([*parts, *map(str, self.accelerators.values())]) or "nothing special"
@@ -100,7 +122,8 @@ class Needs(Record):
         if not (self and other) or self == other:
             return self or other
         glibc = newest(self.glibc, other.glibc)
-        return Needs(cpu=self.cpu + other.cpu, glibc=glibc, gpu=gpu, card=card)
+        machine = self.machine or other.machine
+        return Needs(cpu=self.cpu + other.cpu, glibc=glibc, gpu=gpu, card=card, machine=machine)
 
 
 class NodeType(Record):
@@ -130,9 +153,9 @@ class NodeType(Record):
     def lacks(self, needs: Needs) -> list[str]:
         """What keeps a build off this node type. A fact that the site leaves out passes."""
         target = archspec.cpu.TARGETS[self.cpu]
-        # A root serves the architecture that deploys it.
-        if target.family.name != platform.machine():
-            return [f"an {platform.machine()} CPU"]
+        # Unless an entry says otherwise, a root serves the architecture that deploys it.
+        if target.family.name != (machine := needs.machine or platform.machine()):
+            return [f"an {machine} CPU"]
         missing = [feature for feature in needs.cpu if feature not in target]
         if needs.glibc and self.glibc and version_order(self.glibc) < version_order(needs.glibc):
             missing.append(f"glibc {needs.glibc}")

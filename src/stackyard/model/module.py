@@ -149,6 +149,8 @@ class Module(InPrefix):
     hidden: bool = False
     python: str = ""
     needs: Needs = Needs()
+    # The architecture of what we or Spack installed. A vendor's is known only through `needs`.
+    machine: str = ""
     # Heavy work, which the site's rule for login nodes applies to.
     compute: bool = False
     launchers: Launchers | None = None

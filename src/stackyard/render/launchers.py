@@ -7,9 +7,17 @@ from stackyard.base.hashing import digest
 from stackyard.base.paths import PACKAGE
 from stackyard.base.templates import render
 from stackyard.model.cluster import Cluster
-from stackyard.model.guard import SENTENCES, gpu_models, guard_for
+from stackyard.model.guard import (
+    MACHINE_LABELS,
+    SENTENCES,
+    compatible_drivers,
+    gpu_models,
+    guard_for,
+)
 from stackyard.model.hardware import Needs
 from stackyard.model.module import Launchers, Module
+
+_FOR_EVERY_GUARD = {"sentences": SENTENCES, "machine_labels": MACHINE_LABELS}
 
 
 def render_guard(module: Module, cluster: Cluster) -> str:
@@ -18,8 +26,9 @@ def render_guard(module: Module, cluster: Cluster) -> str:
         "render/guard.sh",
         name=module.name,
         guard=guard_for(module.needs, cluster),
-        sentences=SENTENCES,
         gpu_models=gpu_models(cluster),
+        compatible_drivers=compatible_drivers(cluster),
+        **_FOR_EVERY_GUARD,
         login_nodes=cluster.login_nodes if watches_login else (),
         refuse_on_login=cluster.on_login_node == "refuse",
     )
@@ -28,7 +37,7 @@ def render_guard(module: Module, cluster: Cluster) -> str:
 def render_bare_guard(name: str, needs: Needs) -> str:
     """For use without a module. Accelerators are left to the application's own fallback."""
     guard = guard_for(needs.model_copy(update={"gpu": None, "card": None}), Cluster())
-    return render("render/guard.sh", name=name, guard=guard, sentences=SENTENCES, login_nodes=())
+    return render("render/guard.sh", name=name, guard=guard, login_nodes=(), **_FOR_EVERY_GUARD)
 
 
 def render_launcher(module: Module, program: str) -> str:

@@ -59,7 +59,10 @@ def _build_facts(name: str, module: Module, manifest: Manifest) -> Facts:
     facts: Facts = {}
     if module.owner is not Owner.STORE:
         facts["prefix"] = module.prefix
-    if module.needs and (guard := guard_for(module.needs, manifest.cluster)).probes:
+    needs = module.needs
+    if module.machine:
+        needs = needs.model_copy(update={"machine": module.machine})
+    if needs and (guard := guard_for(needs, manifest.cluster)).probes:
         facts["needs"] = Rows({"probe": probe.name, **probe.facts} for probe in guard.probes)
         facts["advice"] = guard.advice
     if module.deprecated:

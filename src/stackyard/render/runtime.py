@@ -7,7 +7,7 @@ from pathlib import Path
 from stackyard.base.hashing import digest
 from stackyard.base.templates import render
 from stackyard.model.cluster import Cluster
-from stackyard.model.guard import SENTENCES, gpu_models
+from stackyard.model.guard import MACHINE_LABELS, SENTENCES, compatible_drivers, gpu_models
 from stackyard.model.names import NOT_TOGETHER
 from stackyard.render import literals
 from stackyard.root.layout import LUA_TREE, RUNTIME_FOLDER, TCL_TREE, Root
@@ -55,7 +55,11 @@ def render_runtimes(cluster: Cluster, root: Path) -> tuple[Runtime, Runtime]:
         "login_nodes": cluster.login_nodes,
         "usage_log": str(Root(root).usage_log) if cluster.usage_log else "",
         "month_seconds": MONTH_SECONDS,
-        "gpu_models": list(gpu_models(cluster).items()),
+        "gpu_models": gpu_models(cluster),
+        "compatible_drivers": compatible_drivers(cluster),
+        # Where a request for a node type brings the GPU, Slurm tells a job nothing about it.
+        "slurm_allots_gpus": cluster.scheduler == "slurm" and cluster.jobs.gpu_request != "",
+        "machine_labels": MACHINE_LABELS,
         "sentences": SENTENCES | _SENTENCES,
     }
     for_lua = {"login_nodes": list(map(_lua_pattern, cluster.login_nodes)), "tried": TRIED_LMOD}

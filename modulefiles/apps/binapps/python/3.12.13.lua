@@ -1,5 +1,5 @@
 -- apps/binapps/python/3.12.13, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 3.12.13")
 whatis("Description: The Python interpreter, as built by conda-forge")
 help([[
@@ -20,6 +20,10 @@ stackyard.module{
   name = "apps/binapps/python/3.12.13",
   id = "803756a9aace",
   slots = {["apps/python"] = "635795119627"},
+  needs = {
+    {probe = "machine", wanted = "x86_64"},
+  },
+  advice = "Ask the scheduler for a suitable node with: -l westmere  or  -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
   changes = {
     {"prepend", "PATH", "/opt/apps/store/conda-python-3.12.13-1d9216155096/bin"},
   },

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.10.0-py34-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 0.10.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -19,11 +19,15 @@ stackyard.module{
   id = "79b0fe9bd615",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "3.4",
+  needs = {
+    {probe = "machine", wanted = "x86_64"},
+  },
+  advice = "Ask the scheduler for a suitable node with: -l westmere  or  -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
   changes = {
     {"load", "apps/binapps/python/3.4.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-0827b1f054e0"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-008291cfb10f"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-0827b1f054e0/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-b78b45cad751"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-f847dc5dafa4"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.10.0-py34-cpu-b78b45cad751/bin"},
   },
 }

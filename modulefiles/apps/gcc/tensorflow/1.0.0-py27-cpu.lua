@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.0.0-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -19,11 +19,15 @@ stackyard.module{
   id = "486403260747",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "2.7",
+  needs = {
+    {probe = "machine", wanted = "x86_64"},
+  },
+  advice = "Ask the scheduler for a suitable node with: -l westmere  or  -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-a46d52fa9305"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-00743ba10002"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-a46d52fa9305/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-fce88beef173"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-331c4ad84061"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-fce88beef173/bin"},
   },
 }

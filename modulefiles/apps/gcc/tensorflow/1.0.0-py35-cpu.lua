@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.0.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -19,11 +19,15 @@ stackyard.module{
   id = "229aadca0b23",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "3.5",
+  needs = {
+    {probe = "machine", wanted = "x86_64"},
+  },
+  advice = "Ask the scheduler for a suitable node with: -l westmere  or  -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-1e9e27012933"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-b7b3dc9884f3"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-1e9e27012933/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d0354e8b0770"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-5f1f0c7564f2"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d0354e8b0770/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.10.1-py36-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -25,14 +25,15 @@ stackyard.module{
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "3.6",
   needs = {
+    {probe = "machine", wanted = "x86_64"},
     {probe = "cpu", flags = {"avx"}},
   },
   advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
   changes = {
     {"load", "apps/binapps/python/3.6.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-a851201cd56a"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-26e2aff009f5"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-a851201cd56a/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-7a67dd219ddc"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-54cc88b93bea"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-7a67dd219ddc/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.10.1-py36-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,8 +26,9 @@ stackyard.module{
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "3.6",
   needs = {
+    {probe = "machine", wanted = "x86_64"},
     {probe = "cpu", flags = {"avx"}},
-    {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 60, 61, 70, 75}},
+    {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 52, 60, 61, 70, 75}},
   },
   advice = "Ask the scheduler for a suitable node with: -l nvidia_k20",
   changes = {
@@ -35,8 +36,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.3.0"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-30be663ab056"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-29785cfbcefb"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-30be663ab056/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-da438344c2c5"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-caae392fff22"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-da438344c2c5/bin"},
   },
 }

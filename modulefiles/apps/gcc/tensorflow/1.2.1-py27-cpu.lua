@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.2.1-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -23,11 +23,15 @@ stackyard.module{
   id = "117fefee9458",
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "2.7",
+  needs = {
+    {probe = "machine", wanted = "x86_64"},
+  },
+  advice = "Ask the scheduler for a suitable node with: -l westmere  or  -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c158f055da62"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-1b9f9cd7fda7"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-c158f055da62/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-76ff7e6b9661"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-b4ab30b6ddd5"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-76ff7e6b9661/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.8.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -25,14 +25,15 @@ stackyard.module{
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "3.5",
   needs = {
+    {probe = "machine", wanted = "x86_64"},
     {probe = "cpu", flags = {"avx"}},
   },
   advice = "Ask the scheduler for a suitable node with: -l sandybridge  or  -l ivybridge  or  -l haswell  or  -l broadwell",
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-2d9783444d42"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-bd25b55c4c52/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-353b121e7c5f"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f/bin"},
   },
 }

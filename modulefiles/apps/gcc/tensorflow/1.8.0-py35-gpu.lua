@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.8.0-py35-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-84bc482be82f.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e11c49c85bb.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -25,8 +25,9 @@ stackyard.module{
   slots = {["apps/tensorflow"] = "0f20e3090adf", python = "4b7f63a354bd"},
   python = "3.5",
   needs = {
+    {probe = "machine", wanted = "x86_64"},
     {probe = "cpu", flags = {"avx"}},
-    {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 60, 61, 70, 75}},
+    {probe = "gpu", cuda = "9.0", oldest_driver = 384, full_driver = 384, built_for = "30, 35, 52, 60, 70", runs_on = {35, 37, 52, 60, 61, 70, 75}},
   },
   advice = "Ask the scheduler for a suitable node with: -l nvidia_k20",
   changes = {
@@ -34,8 +35,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.0.3"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-d0272ce39cf3"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-25de1ea9844d/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ce7f930d168a"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372/bin"},
   },
 }

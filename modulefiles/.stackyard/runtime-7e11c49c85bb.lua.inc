@@ -5,12 +5,23 @@ local site = {
   usage_log = "",
   month_seconds = 2629746,
   gpu_models = {
-    {"Tesla K20", 35}, {" Blackwell ", 120}, {" Ada ", 89}, {"Quadro RTX", 75}, {"RTX A", 86},
-    {"RTX 50", 120}, {"RTX 40", 89}, {"RTX 30", 86}, {"RTX 20", 75}, {"GTX 10", 61}, {"Tesla K40", 35},
-    {"Tesla K80", 37}, {"P100-", 60}, {"V100", 70}, {" T4 ", 75}, {" A100", 80}, {" A30 ", 80},
-    {" A10 ", 86}, {" A40 ", 86}, {" L4 ", 89}, {" L40", 89}, {"H100", 90}, {"H200", 90}, {"B200", 100},
+    {"Tesla K20", 35, false}, {" Blackwell ", 120, true}, {" Ada ", 89, true}, {"Quadro RTX", 75, true},
+    {"TITAN RTX", 75, true}, {"TITAN V", 70, true}, {"GTX TITAN X", 52, true}, {"TITAN X", 61, true},
+    {"RTX A", 86, true}, {"RTX 50", 120, true}, {"RTX 40", 89, true}, {"RTX 30", 86, true},
+    {"RTX 20", 75, true}, {"GTX 16", 75, true}, {"GTX 10", 61, true}, {"Tesla K40", 35, false},
+    {"Tesla K80", 37, false}, {"Tesla M40", 52, false}, {"Tesla M60", 52, false}, {"P100", 60, false},
+    {" P4", 61, false}, {" P40", 61, false}, {"V100", 70, false}, {" T4", 75, false},
+    {" A100", 80, false}, {" A800", 80, false}, {" A30", 80, false}, {" A2", 86, false},
+    {" A10", 86, false}, {" A16", 86, false}, {" A40", 86, false}, {" L4", 89, false},
+    {" L20", 89, false}, {" L40", 89, false}, {"H20", 90, false}, {"H100", 90, false},
+    {"H200", 90, false}, {"H800", 90, false}, {"B100", 100, false}, {"B200", 100, false},
+    {"B300", 103, false}, {"GB10", 121, false},
   },
+  compatible_drivers = {},
+  slurm_allots_gpus = false,
+  machine_labels = {flags = "x86_64", Features = "aarch64", revision = "ppc64le"},
   sentences = {
+    machine = "it is built for %s, and this node is %s",
     cpu = "the CPU lacks %s",
     glibc = "it needs glibc 2.%s, and this node has 2.%s",
     no_gpu = "there is no NVIDIA GPU with a driver",
@@ -246,8 +257,20 @@ end
 -- Each probe returns what keeps a build off this node, and then what merely deserves a warning.
 local probes = {}
 
+local cpuinfo
+
+function probes.machine(need)
+  cpuinfo = cpuinfo or "\n" .. read("/proc/cpuinfo", 8192)
+  for label, machine in pairs(site.machine_labels) do
+    if machine ~= need.wanted and cpuinfo:find("\n" .. label .. "\t", 1, true) then
+      return says.machine:format(need.wanted, machine)
+    end
+  end
+end
+
 function probes.cpu(need)
-  local cpuinfo, missing = "\n" .. read("/proc/cpuinfo", 8192), {}
+  cpuinfo = cpuinfo or "\n" .. read("/proc/cpuinfo", 8192)
+  local missing = {}
   local flags = cpuinfo:match("\nflags%s*:([^\n]*)") or cpuinfo:match("\nFeatures%s*:([^\n]*)")
   flags = (flags or "") .. " "
   for _, flag in ipairs(need.flags) do
@@ -271,7 +294,8 @@ end
 -- A model that is not known by name passes.
 local function runs_on_model(need, model)
   for _, known in ipairs(need.runs_on and site.gpu_models or {}) do
-    if (" " .. model .. " "):find(known[1], 1, true) then
+    local _, last = (" " .. model .. " "):find(known[1], 1, true)
+    if last and (known[3] or not model:find("^%d", last)) then
       for _, arch in ipairs(need.runs_on) do
         if arch == known[2] then return true end
       end
@@ -285,6 +309,7 @@ function probes.gpu(need)
   local driver = tonumber(read("/proc/driver/nvidia/version"):match(" (%d+)%.%d") or "")
   local cards, model, fits = "/proc/driver/nvidia/gpus/", nil, false
   if not (driver and isDir(cards)) then return says.no_gpu end
+  driver = site.compatible_drivers[tostring(driver)] or driver
   for card in require("lfs").dir(cards) do
     local found = read(cards .. card .. "/information"):match("^Model:%s*([^\n]*)")
     model, fits = found or model, fits or (found and runs_on_model(need, found))
@@ -305,20 +330,37 @@ function probes.card(need)
   end
 end
 
+-- The driver lists all of a node's GPUs, whichever of them a job was given.
+local function was_given_no_gpu()
+  local visible = os.getenv("CUDA_VISIBLE_DEVICES")
+  if visible then return visible == "" or visible == "-1" or visible == "NoDevFiles" end
+  return site.slurm_allots_gpus and os.getenv("SLURM_JOB_ID")
+    and not (os.getenv("SLURM_JOB_GPUS") or os.getenv("SLURM_STEP_GPUS") or os.getenv("SLURM_GPUS_ON_NODE"))
+end
+
+-- Only the last build's problems are reported, so any other stops at its first.
+local function examine(needs, is_last, has_cpu_build)
+  local problems, warning = {}, nil
+  -- Accelerators are listed last, and rule out a build soonest.
+  for position = #needs, 1, -1 do
+    local need = needs[position]
+    local problem, doubt = probes[need.probe](need)
+    if has_cpu_build and need.probe == "gpu" and was_given_no_gpu() then problem = says.no_gpu end
+    if problem and (need.probe == "machine" or not is_last) then return {problem} end
+    if problem then table.insert(problems, 1, problem) end
+    warning = warning or doubt
+  end
+  return problems, warning
+end
+
 -- Returns the first build that this node can run, or else the last with its problems.
 local function choose(builds)
   if mode ~= "load" and mode ~= "show" then return builds[#builds] end
+  local has_cpu_build = true
+  for _, need in ipairs(builds[#builds].needs or {}) do has_cpu_build = has_cpu_build and need.probe ~= "gpu" end
   for index, build in ipairs(builds) do
-    local problems, warning, is_last = {}, nil, index == #builds
-    local needs = build.needs or {}
-    -- Accelerators are listed last, and rule out a build soonest.
-    for position = #needs, 1, -1 do
-      local problem, doubt = probes[needs[position].probe](needs[position])
-      warning = warning or doubt
-      if problem then table.insert(problems, 1, problem) end
-      if problem and not is_last then break end
-    end
-    if #problems == 0 or is_last then return build, problems, warning end
+    local problems, warning = examine(build.needs or {}, index == #builds, has_cpu_build)
+    if #problems == 0 or index == #builds then return build, problems, warning end
   end
 end
 
