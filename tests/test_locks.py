@@ -12,6 +12,7 @@ from stackyard.config.lockfile import LockedFile
 from stackyard.locked.file_needs import needs_of_files
 from stackyard.locked.relock import relock
 from stackyard.model.spec import Spec
+from stackyard.routes.releases import nearest_listed
 
 APPLICATION = """format: 1
 summary: Small
@@ -71,6 +72,28 @@ def test_no_lock_of_ours_is_stale(machine):
     collection = Collection(machine=machine)
     builds = [b for name in collection.locked_packages() for b in collection.builds_of(name)]
     assert all(build.components for build in builds if machine in build.line.machines)
+
+
+@pytest.mark.parametrize(
+    ("spec", "python", "asked"),
+    [
+        ("tensorflow@2.17.0", "3.12", ["tensorflow==2.17.0"]),
+        ("tensorflow@2.14 +cuda", "3.11", ["tensorflow[and-cuda]==2.14.*"]),
+        ("tensorflow@2.99", "3.12", ["tensorflow==2.99.*", "tensorboard<=2.99.9999"]),
+        ("tensorflow@2.21 python=3.11", "3.11", ["tensorflow==2.21.0"]),
+        ("tensorflow@1.12", "3.6", ["tensorflow==1.12.*", "numpy<1.17"]),
+        ("pytorch@2.9", "3.12", ["pytorch 2.9.* cpu_generic*"]),
+    ],
+)
+def test_an_unlisted_release_is_modelled_on_the_nearest(spec, python, asked):
+    inputs = nearest_listed(Spec.parse(spec), Collection()).inputs
+    assert inputs.python == python
+    assert set(asked) <= {*inputs.requires, *inputs.conda}
+
+
+@pytest.mark.parametrize("spec", ["tensorflow@7:8", "tensorflow +rocm", "paddlepaddle@3.1 +xpu"])
+def test_some_specs_have_no_model(spec):
+    assert nearest_listed(Spec.parse(spec), Collection()) is None
 
 
 def locked(name, version, tags):

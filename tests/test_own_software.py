@@ -50,13 +50,13 @@ def site(tmp_path_factory, installs, lmod):
     (folder / "bio.txt").write_bytes(b"PyYAML  # imported as yaml\r\ncolorama; os_name == 'nt'\r\n")
     (folder / "MORE.TXT").write_text("idna")
     (folder / "environment.yml").write_text(ENVIRONMENT)
-    image = {"image": "images/small.sif", "commands": ["cat", "env", "grep"], "loads": "tools/apptainer"}
+    image = {"image": "images/small.sif", "commands": ["cat", "env", "grep"]}
     modules = [
         {"spec": "tables@0.8", "with": "MORE.TXT"},
         {"name": "groups/bio/1", "requirements": "bio.txt", "needs": {"cpu": "avx"}},
         {"name": "groups/lab/1", "conda": "environment.yml"},
         {"name": "tools/apptainer/1", "prefix": str(apptainer)},
-        {"name": "apps/boxed/1", **image},
+        {"name": "apps/boxed/1", "loads": "tools/apptainer", **image},
     ]
     path = write_site(folder, modules, recipes="recipes", module_tool=str(lmod))
     report = stackyard("deploy", path, "--root", folder / "root").out

@@ -1,5 +1,6 @@
 """An application together with its folder, and one locked build of it."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -116,9 +117,7 @@ class Build:
         """What the recipe asks of the resolvers."""
 
         def filled(texts: tuple[str, ...]) -> tuple[str, ...]:
-            # A draft's version may itself end in .*
-            texts = tuple(text.replace("{version}", self.line.version) for text in texts)
-            return tuple(text.replace(".*.*", ".*") for text in texts)
+            return tuple(_with_version(text, self.line.version) for text in texts)
 
         line, flavour, application = self.line, self.flavour, self.application
         requires, conda = filled(self.requires), filled(self.conda)
@@ -167,3 +166,12 @@ class Build:
     def components(self) -> tuple[Component, ...]:
         kinds = {"conda": self.lock.conda, "pypi": self.lock.wheels}
         return tuple((k, f.name, f.version, f.sha256) for k, files in kinds.items() for f in files)
+
+
+def _with_version(requirement: str, version: str) -> str:
+    """Fill in {version}. One that ends in .* stands for a series, which only == can match."""
+    if (series := version.removesuffix(".*")) != version:
+        requirement = requirement.replace("<={version}", f"<={series}.9999")
+        requirement = re.sub(r"(?<=[<>~]=)\{version}|(?<=[<>])\{version}", series, requirement)
+        requirement = requirement.replace("{version}.*", version)
+    return requirement.replace("{version}", version)
