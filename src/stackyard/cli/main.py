@@ -75,7 +75,7 @@ def _request(
     only: Sequence[str],
     no_spack: bool,
     mirror: str | None,
-    **flags: bool,
+    **flags: Any,
 ) -> deploying.Request:
     if mirror := mirror or os.environ.get(MIRROR_VARIABLE):
         if not os.path.isdir(mirror):
@@ -99,6 +99,7 @@ def commands() -> None:
 @commands.command(cls=_SiteCommand)
 @_site_options
 @click.option("--repair", is_flag=True, help="Install again whatever is not as it was installed.")
+@click.option("-m", "--message", default="", help="Say why; `status` shows it.")
 def deploy(as_json: bool, **options: Any) -> None:
     """Install, check and publish the modules of SITE."""
     request = _request(**options)

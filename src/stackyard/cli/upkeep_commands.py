@@ -5,9 +5,10 @@ import click
 from stackyard.base.errors import BadInput
 from stackyard.cli.user_commands import json_option, parsed_by, report, root_option
 from stackyard.model.units import parse_time
-from stackyard.operations import rollback as history
 from stackyard.operations.garbage import collect
+from stackyard.operations.rollback import rollback as roll_back
 from stackyard.operations.sbom import bill_of_materials
+from stackyard.operations.status import status as status_of
 from stackyard.root.layout import Root
 from stackyard.root.usage import RECENT_DAYS, read_usage
 
@@ -17,7 +18,7 @@ from stackyard.root.usage import RECENT_DAYS, read_usage
 @json_option
 def status(root: str | None, as_json: bool) -> None:
     """List the generations, with who made them and when."""
-    found = history.status(Root.given_or_in_use(root))
+    found = status_of(Root.given_or_in_use(root))
     report(as_json, found.model_dump(mode="json"), found.lines())
 
 
@@ -27,7 +28,7 @@ def status(root: str | None, as_json: bool) -> None:
 @json_option
 def rollback(generation: int | None, root: str | None, as_json: bool) -> None:
     """Go back to GENERATION, or to the previous one."""
-    changes = history.rollback(Root.given_or_in_use(root), generation)
+    changes = roll_back(Root.given_or_in_use(root), generation)
     lines = [*changes.lines(), f"Published the earlier modules as generation {changes.generation}."]
     report(as_json, changes.model_dump(), lines)
 

@@ -32,6 +32,7 @@ from stackyard.root.access import access_kept_on_failure, grant_access, grant_en
 from stackyard.root.claim import claim_for
 from stackyard.root.fingerprint import fingerprint
 from stackyard.root.layout import Root
+from stackyard.root.origin import Origin
 from stackyard.root.publishing import differing, seal, stage, staged, was_edited
 from stackyard.root.restricted import is_out_of_reach
 from stackyard.root.writing import require_writable, writing
@@ -59,6 +60,8 @@ class Request:
     repair: bool = False
     # Refuse a missing or stale lock, instead of writing it.
     locked: bool = False
+    # Kept with the generation, for `status`.
+    message: str = ""
 
 
 class Deployment:
@@ -238,7 +241,8 @@ class Deployment:
             manifest = without_restricted_output(manifest)
             # The pages quote the checks, so they come last.
             stage(root, render_pages(manifest, root.path))
-            number = seal(root, manifest)
+            origin = Origin.of(self.request.site_file.document.path, self.request.message, False)
+            number = seal(root, manifest, origin)
         go_live(root, number, manifest, self.live)
         return report.model_copy(update={"generation": number})
 

@@ -1,9 +1,6 @@
-"""`stackyard rollback` and `status`: going back to an earlier generation, and choosing one."""
-
-from collections.abc import Iterator
+"""`stackyard rollback`: goes back to an earlier generation."""
 
 from stackyard.base.errors import BadInput, WorkFailed
-from stackyard.base.record import Record
 from stackyard.model.manifest import Manifest
 from stackyard.operations.going_live import go_live
 from stackyard.operations.report import Report, compare
@@ -13,27 +10,9 @@ from stackyard.render.pages import render_pages
 from stackyard.root.access import access_kept_on_failure
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
+from stackyard.root.origin import read_origin
 from stackyard.root.publishing import seal, stage, staged
 from stackyard.root.writing import changing
-
-
-class Status(Record):
-    live: int | None
-    generations: tuple[Generation, ...]
-    modules: tuple[str, ...]
-
-    def lines(self) -> Iterator[str]:
-        for generation in self.generations:
-            when = generation.made_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
-            notes = [f"rollback to {generation.restores}"] if generation.restores else []
-            if generation.number == self.live:
-                notes.append(f"live, with {len(self.modules)} modules")
-            yield "  ".join([f"{generation.number:>4}", when, generation.made_by, *notes])
-
-
-def status(root: Root) -> Status:
-    modules = tuple(root.require_live().modules)
-    return Status(live=root.live_number(), generations=tuple(root.history()), modules=modules)
 
 
 def rollback(root: Root, number: int | None) -> Report:
@@ -53,10 +32,12 @@ def rollback(root: Root, number: int | None) -> Report:
         manifest = manifest.model_copy(update={"unavailable": unavailable})
         for folder in closed_folders:
             folder.ensure()
+        origin = read_origin(root.generation(target.number))
+        origin = origin.model_copy(update={"is_unpromoted": False})
         with staged(root):
             stage(root, render_modules(manifest, root.path))
             stage(root, render_pages(manifest, root.path))
-            published = seal(root, manifest, restores=target)
+            published = seal(root, manifest, origin, restores=target)
         go_live(root, published, manifest, live)
     changed = {name for name, m in manifest.modules.items() if live.modules.get(name) != m}
     report = compare(live, manifest.model_copy(update={"results": {}}), changed, {})

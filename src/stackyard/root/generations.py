@@ -46,7 +46,7 @@ def read_generation(folder: Path, before: int | None) -> Generation:
     """Read a generation's record. A damaged one is made up from the folder and the one `before`."""
     try:
         return read_record(Generation, folder / RECORD)
-    except Damaged:
+    except (Damaged, PermissionError):
         return Generation(
             number=int(folder.name),
             made_by="unknown",

@@ -21,6 +21,7 @@ from stackyard.root.layout import (
     written,
 )
 from stackyard.root.manifest_files import manifest_files
+from stackyard.root.origin import ORIGIN, Origin
 from stackyard.root.permissions import apply, apply_within
 
 
@@ -69,12 +70,13 @@ def stage(root: Root, files: Iterable[File]) -> set[str]:
     return differing(root, written(root.staging, files))
 
 
-def seal(root: Root, manifest: Manifest, restores: Generation | None = None) -> int:
+def seal(root: Root, manifest: Manifest, origin: Origin, restores: Generation | None = None) -> int:
     """Turn the staged files into a generation that is not live yet, and return its number."""
     number = max(numbers_in(root.staging.parent), default=0) + 1
     record = Generation.after(root.live_number(), number, restores)
+    records = {ORIGIN: origin.model_dump_json(), RECORD: record.model_dump_json()}
     _carry_runtimes_forward(root)
-    write_files(root.staging, manifest_files(manifest) | {RECORD: record.model_dump_json()})
+    write_files(root.staging, manifest_files(manifest) | records)
     permissions = manifest.cluster.permissions.inside
     # The umask has seen to the modes, and the folder above to the group.
     if permissions.owner or restores:

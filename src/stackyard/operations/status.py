@@ -1,0 +1,42 @@
+"""`stackyard status`: a root's generations, with who made them, when and from what."""
+
+from collections.abc import Iterator
+
+from stackyard.base.record import Record
+from stackyard.root.generations import Generation
+from stackyard.root.layout import Root
+from stackyard.root.origin import Origin, read_origin
+
+
+class Listed(Generation, Origin):
+    pass
+
+
+class Status(Record):
+    live: int | None
+    generations: tuple[Listed, ...]
+    modules: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        for generation in self.generations:
+            when = generation.made_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+            columns = [f"{generation.number:>4}", when, generation.made_by]
+            yield "  ".join(filter(None, [*columns, *self._notes(generation)]))
+
+    def _notes(self, generation: Listed) -> Iterator[str]:
+        commit, dash, dirty = generation.commit.partition("-")
+        yield " at ".join(filter(None, [generation.site_file, commit[:12] + dash + dirty]))
+        yield " ".join(generation.message.split())
+        if generation.restores:
+            yield f"rollback to {generation.restores}"
+        if generation.number == self.live:
+            yield f"live, with {len(self.modules)} modules"
+
+
+def status(root: Root) -> Status:
+    modules = tuple(root.require_live().modules)
+    generations = tuple(
+        Listed(**dict(read_origin(root.generation(each.number))) | dict(each))
+        for each in root.history()
+    )
+    return Status(live=root.live_number(), generations=generations, modules=modules)
