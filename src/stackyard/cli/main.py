@@ -34,6 +34,9 @@ from stackyard.operations.verify import verify as verify_root
 from stackyard.root.layout import Root
 from stackyard.routes.router import ENTRY_TYPES
 
+# 1 and 2 mean that the command failed.
+WOULD_CHANGE = 3
+
 _only_option = click.option("--only", multiple=True, metavar="MODULE ...", help="Just these.")
 _cluster_option = click.option(
     "--on-cluster", is_flag=True, help="Check in a job on each node type."
@@ -111,10 +114,12 @@ def deploy(as_json: bool, **options: Any) -> None:
 
 @commands.command(cls=_SiteCommand)
 @_site_options
-def plan(as_json: bool, **options: Any) -> None:
+@click.option("--exit-code", is_flag=True, help="Exit with 3 if a deploy would change anything.")
+def plan(as_json: bool, exit_code: bool, **options: Any) -> None:
     """Show what a deploy of SITE would change. Writes nothing."""
     changes = deploying.plan(_request(**options))
     report(as_json, changes.model_dump(), changes.lines())
+    sys.exit(WOULD_CHANGE if exit_code and changes.changes_anything else 0)
 
 
 @commands.command(cls=_SiteCommand)

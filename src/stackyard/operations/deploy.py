@@ -228,7 +228,7 @@ class Deployment:
             folder.ensure()
         if self.is_live(manifest):
             grant_access(root, manifest)
-            return self.report(manifest, set())
+            return self.report(manifest, set()).model_copy(update={"changes_anything": False})
         with staged(root):
             changed = self.to_check(manifest, stage(root, render_modules(manifest, root.path)))
             results: check.Results = dict.fromkeys(changed, (SKIPPED,))
@@ -266,7 +266,8 @@ def plan(request: Request) -> Report:
         set() if is_live else differing(request.root, render_modules(manifest, request.root.path))
     )
     changed = deployment.to_check(manifest, edited)
-    return deployment.report(manifest.model_copy(update={"results": {}}), changed)
+    report = deployment.report(manifest.model_copy(update={"results": {}}), changed)
+    return report.model_copy(update={"changes_anything": not is_live or bool(report.locks)})
 
 
 def deploy(request: Request) -> Report:

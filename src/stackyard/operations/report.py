@@ -31,6 +31,8 @@ class Report(Record):
     warnings: tuple[str, ...] = ()
     # What was done to the site's locks, or would be.
     locks: tuple[str, ...] = ()
+    # Also true for a change that no module shows, such as one of permissions.
+    changes_anything: bool = True
     # None where nothing was published.
     generation: int | None = None
 
