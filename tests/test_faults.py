@@ -68,7 +68,7 @@ class Site:
         assert self.live_edition() == self.edition
 
     @contextmanager
-    def readers(self):
+    def readers(self, going_back=False):
         user, failures, loads, stop = (
             User(self.root, self.folder / "home"),
             [],
@@ -94,7 +94,7 @@ class Site:
             stop.set()
             thread.join()
         assert loads and not failures
-        assert loads == sorted(loads)
+        assert going_back or loads == sorted(loads)
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_kill_at_each_step(site, tmp_path):
         "written",
         "subprocess.Popen run",
         "os.rename seal",
-        "os.symlink make_live",
+        "os.symlink _point",
     ):
         assert place in steps
     site.assert_next_deploy_succeeds()
@@ -213,3 +213,24 @@ def test_full_disk(tmp_path, lmod):
         assert len(refusals) > 2
         assert "No space left" in refusals[0]
         assert live() == "2"
+
+
+def test_kill_at_each_step_of_preview_promote_and_rollback(site, tmp_path):
+    def until_it_survives(command):
+        """Returns the editions that were live after the kills."""
+        killed, seen = tmp_path / f"killed-{next(site.editions)}", set()
+        killed.touch()
+        dying = [sys.executable, CHECKOUT / "tests/dying.py", killed]
+        while (result := run([*dying, *command], status=None)).status == -signal.SIGKILL:
+            seen.add(site.live_edition())
+        # A kill may come after the rename, which leaves the next run nothing to do.
+        assert not result.status or "no previ" in result.err, result.err
+        return seen
+
+    with site.readers(going_back=True):
+        assert until_it_survives([*site.next_deploy(), "--preview", "--no-checks"]) == {1}
+        assert site.live_edition() == 1
+        assert until_it_survives(["promote", "--root", site.root]) == {1, site.edition}
+        assert site.live_edition() == site.edition
+        assert until_it_survives(["rollback", "--root", site.root]) <= {1, site.edition}
+        assert site.live_edition() == 1

@@ -18,7 +18,7 @@ from stackyard.base.paths import MIRROR_VARIABLE, default_root
 from stackyard.base.quoting import sh
 from stackyard.cli.sites import SITE_ENDINGS, named_site
 from stackyard.cli.supply_commands import lock, mirror, toolchain
-from stackyard.cli.upkeep_commands import gc, rollback, sbom, status, usage
+from stackyard.cli.upkeep_commands import gc, promote, rollback, sbom, status, usage
 from stackyard.cli.user_commands import (
     HELP_OPTIONS,
     doctor,
@@ -31,7 +31,7 @@ from stackyard.operations import deploy as deploying
 from stackyard.operations.report import result_lines
 from stackyard.operations.site_memory import remembered_site
 from stackyard.operations.verify import verify as verify_root
-from stackyard.root.layout import Root
+from stackyard.root.layout import PREVIEW, Root
 from stackyard.routes.router import ENTRY_TYPES
 
 # 1 and 2 mean that the command failed.
@@ -91,7 +91,19 @@ def _request(
 
 
 @click.group(
-    commands=[doctor, gc, jobscript, lock, mirror, rollback, sbom, status, toolchain, usage],
+    commands=[
+        doctor,
+        gc,
+        jobscript,
+        lock,
+        mirror,
+        promote,
+        rollback,
+        sbom,
+        status,
+        toolchain,
+        usage,
+    ],
     context_settings=HELP_OPTIONS,
 )
 @click.version_option(__version__)
@@ -102,6 +114,7 @@ def commands() -> None:
 @commands.command(cls=_SiteCommand)
 @_site_options
 @click.option("--repair", is_flag=True, help="Install again whatever is not as it was installed.")
+@click.option("--preview", is_flag=True, help="Show the result only to testers, until `promote`.")
 @click.option("-m", "--message", default="", help="Say why; `status` shows it.")
 def deploy(as_json: bool, **options: Any) -> None:
     """Install, check and publish the modules of SITE."""
@@ -109,6 +122,9 @@ def deploy(as_json: bool, **options: Any) -> None:
     changes = deploying.deploy(request)
     outcome = f"Published generation {changes.generation}" if changes.generation else "No change"
     advice = f"{outcome}. To use it: . {sh(request.root.path / 'init.sh')}"
+    if request.preview and changes.generation:
+        init = sh(request.root.path / PREVIEW / "init.sh")
+        advice = f"Generation {changes.generation} awaits `stackyard promote`. To try it: . {init}"
     report(as_json, changes.model_dump(), [*changes.lines(), advice])
 
 

@@ -6,6 +6,7 @@ from stackyard.base.errors import BadInput
 from stackyard.cli.user_commands import json_option, parsed_by, report, root_option
 from stackyard.model.units import parse_time
 from stackyard.operations.garbage import collect
+from stackyard.operations.promote import promote as promote_preview
 from stackyard.operations.rollback import rollback as roll_back
 from stackyard.operations.sbom import bill_of_materials
 from stackyard.operations.status import status as status_of
@@ -30,6 +31,16 @@ def rollback(generation: int | None, root: str | None, as_json: bool) -> None:
     """Go back to GENERATION, or to the previous one."""
     changes = roll_back(Root.given_or_in_use(root), generation)
     lines = [*changes.lines(), f"Published the earlier modules as generation {changes.generation}."]
+    report(as_json, changes.model_dump(), lines)
+
+
+@click.command()
+@root_option
+@json_option
+def promote(root: str | None, as_json: bool) -> None:
+    """Make the previewed generation live."""
+    changes = promote_preview(Root.given_or_in_use(root))
+    lines = [*changes.lines(), f"Generation {changes.generation} is live."]
     report(as_json, changes.model_dump(), lines)
 
 

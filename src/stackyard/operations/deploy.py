@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,12 +29,27 @@ from stackyard.render.generation import render_modules
 from stackyard.render.launcher_folders import ensure_launchers
 from stackyard.render.modulefiles import modulefile_paths
 from stackyard.render.pages import render_pages
-from stackyard.root.access import access_kept_on_failure, grant_access, grant_entry
+from stackyard.render.preview import render_preview
+from stackyard.root.access import (
+    access_kept_on_failure,
+    grant_access,
+    grant_entry,
+    grant_preview_access,
+)
 from stackyard.root.claim import claim_for
 from stackyard.root.fingerprint import fingerprint
-from stackyard.root.layout import Root
+from stackyard.root.layout import PREVIEW, Root
 from stackyard.root.origin import Origin
-from stackyard.root.publishing import differing, seal, stage, staged, was_edited
+from stackyard.root.publishing import (
+    differing,
+    seal,
+    show_preview,
+    stage,
+    stage_preview_links,
+    staged,
+    was_edited,
+)
+from stackyard.root.records import Damaged
 from stackyard.root.restricted import is_out_of_reach
 from stackyard.root.writing import require_writable, writing
 from stackyard.routes.module_tool import choose_module_tool
@@ -62,6 +78,8 @@ class Request:
     locked: bool = False
     # Kept with the generation, for `status`.
     message: str = ""
+    # Show the new generation only to testers, until it is promoted.
+    preview: bool = False
 
 
 class Deployment:
@@ -104,7 +122,8 @@ class Deployment:
     @property
     def further_names(self) -> list[str]:
         """What this site needs at the top of its root, beyond what every site does."""
-        return [self.root.usage_log.name] if self.cluster.usage_log else []
+        needed = {self.root.usage_log.name: self.cluster.usage_log, PREVIEW: self.request.preview}
+        return [name for name, is_needed in needed.items() if is_needed]
 
     def _select(self, catalogue: Catalogue) -> set[str]:
         if not self.request.only:
@@ -175,6 +194,11 @@ class Deployment:
             for name, cause in self.waiting_for.items()
         }
         unavailable = self.live.unavailable_after(manifest.names, reasons)
+        if self.request.preview and (earlier := self.root.preview_number()):
+            # Testers' shells may have loaded what only the earlier preview had.
+            with suppress(Damaged):
+                previewed = self.root.manifest_of(earlier)
+                unavailable = previewed.unavailable_after(manifest.names, unavailable)
         waiting = {*reasons, *(self.live.waiting if self.request.only else ())}
         return manifest.model_copy(
             update={
@@ -219,7 +243,7 @@ class Deployment:
     def is_live(self, manifest: Manifest) -> bool:
         """Tell whether a deploy has nothing to do, without rendering anything."""
         return manifest == self.live and not (
-            self.to_check(manifest, set()) or was_edited(self.root)
+            self.to_check(manifest, set()) or was_edited(self.root.current)
         )
 
     def check_and_publish(self) -> Report:
@@ -228,6 +252,8 @@ class Deployment:
             folder.ensure()
         if self.is_live(manifest):
             grant_access(root, manifest)
+            if self.request.preview:
+                show_preview(root, None)
             return self.report(manifest, set()).model_copy(update={"changes_anything": False})
         with staged(root):
             changed = self.to_check(manifest, stage(root, render_modules(manifest, root.path)))
@@ -241,10 +267,20 @@ class Deployment:
             manifest = without_restricted_output(manifest)
             # The pages quote the checks, so they come last.
             stage(root, render_pages(manifest, root.path))
-            origin = Origin.of(self.request.site_file.document.path, self.request.message, False)
-            number = seal(root, manifest, origin)
-        go_live(root, number, manifest, self.live)
-        return report.model_copy(update={"generation": number})
+            return report.model_copy(update={"generation": self._publish(manifest)})
+
+    def _publish(self, manifest: Manifest) -> int:
+        root, request = self.root, self.request
+        origin = Origin.of(request.site_file.document.path, request.message, request.preview)
+        if not request.preview:
+            go_live(root, number := seal(root, manifest, origin), manifest, self.live)
+            return number
+        stage(root, render_preview(manifest, root.path))
+        stage_preview_links(root)
+        number = seal(root, manifest, origin)
+        grant_preview_access(root, manifest, self.live)
+        show_preview(root, number)
+        return number
 
     def report(self, manifest: Manifest, changed: set[str]) -> Report:
         report = compare(self.live, manifest, changed, self.waiting_for, self.to_install)
@@ -282,5 +318,6 @@ def deploy(request: Request) -> Report:
                 grant_entry(root, deployment.cluster.permissions)
             deployment.install()
             report = deployment.check_and_publish()
-        remember_site(root, request.site_file)
+        if not request.preview:
+            remember_site(root, request.site_file.document.path)
         return report

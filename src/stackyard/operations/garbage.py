@@ -15,7 +15,8 @@ from stackyard.root import store
 from stackyard.root.forwarding import mend_links, note_successors
 from stackyard.root.generations import Generation
 from stackyard.root.layout import Root
-from stackyard.root.publishing import staged
+from stackyard.root.origin import read_origin
+from stackyard.root.publishing import show_preview, staged
 from stackyard.root.records import Damaged
 from stackyard.root.sharing import POOL, drop_unused, pooled_files
 from stackyard.root.usage import DAY_SECONDS
@@ -48,6 +49,8 @@ def collect(root: Root, keep: int | None, grace: int | None, dry_run: bool) -> G
         garbage = _find(root, keep, grace)
         old = _readable(root, garbage.generations).values()
         successors = note_successors(root, old, root.require_live())
+        if root.preview_number() in garbage.generations:
+            show_preview(root, None)
         # Generations go first, and whole, so that none that is listed has lost its installs.
         for number in garbage.generations:
             with staged(root):
@@ -75,7 +78,7 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
         grace = max(cluster.keep.grace, cluster.jobs.max_time or 0)
     cutoff = time.time() - grace
     history = root.history()
-    kept = _kept_generations(history, root.live_number(), keep or cluster.keep.generations, cutoff)
+    kept = _kept_generations(root, history, keep or cluster.keep.generations, cutoff)
     old = [generation.number for generation in history if generation.number not in kept]
 
     manifests = _readable(root, kept)
@@ -119,14 +122,15 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
     )
 
 
-def _kept_generations(
-    history: list[Generation], live: int | None, keep: int, cutoff: float
-) -> set[int]:
-    """Choose the generations to keep: the newest, and all that were live after `cutoff`."""
+def _kept_generations(root: Root, history: list[Generation], keep: int, cutoff: float) -> set[int]:
+    """Choose the generations to keep: the newest, the preview, and those in use after `cutoff`."""
     recent = [generation for generation in history if generation.made_at.timestamp() > cutoff]
     in_grace = {number for g in recent for number in (g.number, g.replaced)}
-    newest = {generation.number for generation in history[-keep:]}
-    return {g.number for g in history if g.number in {live, *newest, *in_grace}}
+    once_live = [g for g in history if not read_origin(root.generation(g.number)).is_unpromoted]
+    newest = {generation.number for generation in once_live[-keep:]}
+    live, preview = root.live_number(), root.preview_number()
+    promotable = {g.number for g in history if (g.number, g.replaced) == (preview, live)}
+    return {g.number for g in history if g.number in {live, *newest, *in_grace, *promotable}}
 
 
 def _paths_in(manifest: Manifest) -> Iterator[str]:

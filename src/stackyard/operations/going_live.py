@@ -1,4 +1,4 @@
-"""The last step of a deploy or a rollback: users get a sealed generation, and its access."""
+"""The last step of a deploy, promotion or rollback: users get a generation and its access."""
 
 from stackyard.model.manifest import Manifest
 from stackyard.operations.withholding import close_what_was_exposed

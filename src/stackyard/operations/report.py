@@ -96,6 +96,13 @@ def compare(
     return Report(modules=tuple(changes), defaults=moved)
 
 
+def republished(replaced: Manifest, live: Manifest, generation: int) -> Report:
+    """Report on a generation that went live with no new installs or checks."""
+    changed = {name for name, m in live.modules.items() if replaced.modules.get(name) != m}
+    report = compare(replaced, live.model_copy(update={"results": {}}), changed, {})
+    return report.model_copy(update={"generation": generation})
+
+
 def _package_changes(before: Module, after: Module) -> Iterator[str]:
     if before.components == after.components:
         return

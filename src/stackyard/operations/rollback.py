@@ -3,7 +3,7 @@
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.model.manifest import Manifest
 from stackyard.operations.going_live import go_live
-from stackyard.operations.report import Report, compare
+from stackyard.operations.report import Report, republished
 from stackyard.operations.withholding import withhold, without_restricted_output
 from stackyard.render.generation import render_modules
 from stackyard.render.pages import render_pages
@@ -39,9 +39,7 @@ def rollback(root: Root, number: int | None) -> Report:
             stage(root, render_pages(manifest, root.path))
             published = seal(root, manifest, origin, restores=target)
         go_live(root, published, manifest, live)
-    changed = {name for name, m in manifest.modules.items() if live.modules.get(name) != m}
-    report = compare(live, manifest.model_copy(update={"results": {}}), changed, {})
-    return report.model_copy(update={"generation": published})
+    return republished(live, manifest, published)
 
 
 def _restorable(root: Root, number: int) -> Manifest:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from stackyard.base.errors import BadInput
 from stackyard.base.paths import SITES
-from stackyard.config.site import SiteFile
 from stackyard.root.claim import read_claim, save_claim
 from stackyard.root.layout import Root
 from stackyard.routes.router import read_site
@@ -13,9 +12,9 @@ from stackyard.routes.router import read_site
 SAMPLE = SITES / "default.yaml"
 
 
-def remember_site(root: Root, site_file: SiteFile) -> None:
+def remember_site(root: Root, site_file: Path) -> None:
     # The sample moves with Stackyard itself, so its path is not kept.
-    path = os.path.abspath(site_file.document.path)
+    path = os.path.abspath(site_file)
     remembered = "" if path == str(SAMPLE) else path
     save_claim(root, read_claim(root).model_copy(update={"site_file": remembered}))
 

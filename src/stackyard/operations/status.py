@@ -14,6 +14,7 @@ class Listed(Generation, Origin):
 
 class Status(Record):
     live: int | None
+    preview: int | None
     generations: tuple[Listed, ...]
     modules: tuple[str, ...]
 
@@ -31,12 +32,18 @@ class Status(Record):
             yield f"rollback to {generation.restores}"
         if generation.number == self.live:
             yield f"live, with {len(self.modules)} modules"
+        elif generation.number == self.preview:
+            is_stale = generation.replaced != self.live
+            yield "preview, too old to promote" if is_stale else "preview, ready to promote"
+        elif generation.is_unpromoted:
+            yield "never live"
 
 
 def status(root: Root) -> Status:
-    modules = tuple(root.require_live().modules)
+    live, preview = root.live_number(), root.preview_number()
+    modules = tuple(root.require_live().modules) if live or not preview else ()
     generations = tuple(
         Listed(**dict(read_origin(root.generation(each.number))) | dict(each))
         for each in root.history()
     )
-    return Status(live=root.live_number(), generations=generations, modules=modules)
+    return Status(live=live, preview=preview, generations=generations, modules=modules)

@@ -16,7 +16,7 @@ def verify(root: Root, only: Sequence[str], on_cluster: bool) -> check.Results:
         names = manifest.names
         chosen = {build.name for name in only for build in names.builds[names.resolve(name)]}
         results = check_tree(root.path, chosen or names.builds, manifest, root, on_cluster)
-        if not only and was_edited(root):
+        if not only and was_edited(root.current):
             advice = f"files in {root.current} were edited by hand; the next deploy undoes that"
             results["the live generation"] = (
                 CheckResult(name="files", outcome="failed", output=advice),

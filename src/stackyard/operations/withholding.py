@@ -79,7 +79,8 @@ def close_what_was_exposed(root: Root, replaced: Manifest, live: Manifest) -> No
         if module.closed_folders
     )
     if any(was_open) or without_restricted_output(replaced).results != replaced.results:
-        old = [root.generation(n) for n in root.numbers() if n != root.live_number()]
+        in_use = (root.live_number(), root.preview_number())
+        old = [root.generation(n) for n in root.numbers() if n not in in_use]
         # The first release kept its checks straight under logs/.
         logs = [path for path in root.logs.rglob("*.check") if root.check_logs not in path.parents]
         for folder in (*old, *logs):

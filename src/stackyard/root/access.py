@@ -41,12 +41,23 @@ def grant_access(root: Root, manifest: Manifest) -> None:
     An install that the manifest does not use stays as it is, licence and all.
     """
     permissions = manifest.cluster.permissions
-    for folder, group in _licensed_groups(manifest).items():
-        if folder.parent == root.store and folder.is_dir() and not folder.is_symlink():
-            apply_to_tree(permissions.inside, folder, group)
+    _open_installs(root, permissions, _licensed_groups(manifest))
     if manifest.cluster.usage_log:
         prepare_log(root.usage_log, permissions)
     grant_entry(root, permissions)
+
+
+def grant_preview_access(root: Root, preview: Manifest, live: Manifest) -> None:
+    """Open and close the installs that only a preview has. Users' access stays as it is."""
+    in_use = _licensed_groups(live)
+    groups = {f: group for f, group in _licensed_groups(preview).items() if f not in in_use}
+    _open_installs(root, preview.cluster.permissions, groups)
+
+
+def _open_installs(root: Root, permissions: Permissions, groups: dict[Path, str]) -> None:
+    for folder, group in groups.items():
+        if folder.parent == root.store and folder.is_dir() and not folder.is_symlink():
+            apply_to_tree(permissions.inside, folder, group)
 
 
 def grant_entry(root: Root, permissions: Permissions) -> None:

@@ -17,16 +17,17 @@ from stackyard.base.record import Record
 from stackyard.model.module import Owner
 from stackyard.model.permissions import Permissions
 from stackyard.root import store
-from stackyard.root.layout import LINKED, LOCK, NEXT, Root
+from stackyard.root.layout import LINKED, LOCK, NEXT, PREVIEW, Root
 from stackyard.root.records import Damaged, read_record
 from stackyard.root.sharing import POOL
 
 CLAIM = ".stackyard-root.json"
 _ALWAYS_USED = ("generations", "inventories", "logs", "store", LOCK)
 # A link is ours if it points where ours would.
-_LINK_TARGETS = {name: re.escape(f"current/{name}") for name in LINKED} | dict.fromkeys(
-    ("current", NEXT), r"generations/\d+"
-)
+_LINK_TARGETS = {name: re.escape(f"current/{name}") for name in LINKED} | {
+    "current": r"generations/\d+",
+    **dict.fromkeys((NEXT, PREVIEW), rf"current|generations/\d+(/{PREVIEW})?"),
+}
 
 
 class Claim(Record):
@@ -54,6 +55,8 @@ def read_claim(root: Root) -> Claim:
         names.append(root.usage_log.name)
     if any(root.path.glob("toolchains/*/packages.yaml")):
         names.append("toolchains")
+    if (root.path / PREVIEW).is_symlink() and _is_free_or_our_link(root.path / PREVIEW):
+        names.append(PREVIEW)
     own_access = None
     if root.permissions_in_force() != Permissions():
         # What it had before is not known, so take what a new folder would have.
@@ -88,8 +91,10 @@ def claim_for(root: Root, also: Sequence[str] = ()) -> Claim:
     present = [name for name in wanted if os.path.lexists(root.path / name)]
     claim = read_claim(root)
     foreign = [name for name in present if name not in claim.names]
-    foreign += [name for name in _LINK_TARGETS if not _is_free_or_our_link(root.path / name)]
-    if foreign:
+    # Until someone previews, that name is free for the owner.
+    links = [name for name in _LINK_TARGETS if name != PREVIEW or name in also]
+    foreign += [name for name in links if not _is_free_or_our_link(root.path / name)]
+    if foreign := list(dict.fromkeys(foreign)):
         raise BadInput(
             f"{root.path / foreign[0]} exists and is not Stackyard's"
             + (f", and neither is {', '.join(foreign[1:])}" if foreign[1:] else "")

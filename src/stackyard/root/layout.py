@@ -1,6 +1,7 @@
 """Where things are in a deployed root, and reading them."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -22,6 +23,8 @@ TCL_TREE = "modulefiles-tcl"
 # In each tree: the code that its modulefiles share.
 RUNTIME_FOLDER = ".stackyard"
 DOCS = "docs"
+# In a root, the link that testers use. In a generation, the folder that it leads to.
+PREVIEW = "preview"
 LOCK = ".lock"
 # The link that is about to replace `current`.
 NEXT = ".next"
@@ -57,8 +60,10 @@ class Root:
         if path:
             return cls.at(path)
         for folder in map(Path, os.environ.get("MODULEPATH", "").split(":")):
-            if folder.name in (LUA_TREE, TCL_TREE) and cls(folder.parent).current.is_symlink():
-                return cls.at(folder.parent)
+            is_preview = folder.parent.name == PREVIEW and folder.parent.is_symlink()
+            top = folder.parent.parent if is_preview else folder.parent
+            if folder.name in (LUA_TREE, TCL_TREE) and cls(top).current.is_symlink():
+                return cls.at(top)
         if (fallback := cls.at(default_root())).current.is_symlink():
             return fallback
         raise BadInput("this shell uses no Stackyard site; source its init.sh, or give --root")
@@ -89,6 +94,13 @@ class Root:
     def live_number(self) -> int | None:
         name = self.current.readlink().name if self.current.is_symlink() else ""
         return int(name) if name.isdigit() else None
+
+    def preview_number(self) -> int | None:
+        """The generation that testers see, unless that is the live one."""
+        link = self.path / PREVIEW
+        target = os.readlink(link) if link.is_symlink() else ""
+        found = re.fullmatch(rf"generations/(\d+)/{PREVIEW}", target)
+        return int(found[1]) if found and int(found[1]) != self.live_number() else None
 
     def numbers(self) -> list[int]:
         return numbers_in(self.staging.parent)

@@ -5,14 +5,24 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from stackyard.base.disk import clear_away, discard, flush, flush_tree, rename_durably
+from stackyard.base.disk import (
+    clear_away,
+    discard,
+    flush,
+    flush_tree,
+    rename_durably,
+    write_atomically,
+)
 from stackyard.model.manifest import Manifest
 from stackyard.root.generations import RECORD, Generation, numbers_in
 from stackyard.root.layout import (
     LINKED,
+    LMOD_CACHE,
     LUA_TREE,
     NEXT,
+    PREVIEW,
     RUNTIME_FOLDER,
     TCL_TREE,
     File,
@@ -21,15 +31,15 @@ from stackyard.root.layout import (
     written,
 )
 from stackyard.root.manifest_files import manifest_files
-from stackyard.root.origin import ORIGIN, Origin
+from stackyard.root.origin import ORIGIN, Origin, read_origin
 from stackyard.root.permissions import apply, apply_within
 
 
-def was_edited(root: Root) -> bool:
-    """Whether anything in the live generation is newer than its publication."""
+def was_edited(generation: Path) -> bool:
+    """Tell whether anything in a generation is newer than its sealing."""
     try:
-        published = (root.current / RECORD).stat().st_mtime_ns
-        pending = [str(root.current / name) for name in LINKED]
+        published = (generation / RECORD).stat().st_mtime_ns
+        pending = [str(generation / name) for name in LINKED]
         while pending:
             found = os.stat(path := pending.pop())
             if found.st_mtime_ns > published:
@@ -101,8 +111,32 @@ def make_live(root: Root, number: int) -> None:
     for name in LINKED:
         if not (root.path / name).is_symlink():
             (root.path / name).symlink_to(f"{root.current.name}/{name}")
+    _point(root, root.current, root.generation(number))
+
+
+def stage_preview_links(root: Root) -> None:
+    """Let the staged preview folder serve the generation's own trees."""
+    for name in (LUA_TREE, TCL_TREE, LMOD_CACHE):
+        (root.staging / PREVIEW / name).symlink_to(f"../{name}")
+
+
+def show_preview(root: Root, number: int | None) -> None:
+    """Point testers at a sealed preview. With None, their shells follow the live site again."""
+    _point(root, root.path / PREVIEW, root.generation(number) / PREVIEW if number else root.current)
+
+
+def note_promotion(root: Root, number: int) -> None:
+    """Record who made a preview live, and when, from which gc counts its grace."""
+    folder = root.generation(number)
+    record = Generation.after(root.live_number(), number, None)
+    origin = read_origin(folder).model_copy(update={"is_unpromoted": False})
+    write_atomically(folder / ORIGIN, origin.model_dump_json())
+    write_atomically(folder / RECORD, record.model_dump_json())
+
+
+def _point(root: Root, link: Path, target: Path) -> None:
     pointer = root.path / NEXT
     pointer.unlink(missing_ok=True)
-    pointer.symlink_to(root.generation(number).relative_to(root.path))
+    pointer.symlink_to(target.relative_to(root.path))
     flush(root.path)
-    rename_durably(pointer, root.current)
+    rename_durably(pointer, link)
