@@ -2,7 +2,7 @@
 
 import pytest
 from release_support import Release
-from support import User, stackyard, vendor, write_site
+from support import PRODUCT, User, stackyard, vendor, write_site
 
 # The smallest locked application with a Python of its own.
 APPLICATION = "libs/stackyard-libraries"
@@ -58,6 +58,7 @@ def test_root_site_file_shell_and_venv_keep_working(release, tmp_path, lmod):
     assert (user.visible, user.loaded) == (before, [])
     assert today("gc", "--keep", "1", "--grace", "0", "--json").json["generations"]
     today("verify")
+    assert user.run(IN_THE_VENV).out == "42\n"
     assert user.run("module load apps/hello; hello").out == "apps/binapps/hello/2\n"
 
 
@@ -95,3 +96,16 @@ def test_collection_that_was_saved_before_an_upgrade_restores(release, tmp_path,
     stackyard("deploy", site, "--root", root, "--no-checks")
     assert user.run("module restore mine && hello").out == "apps/binapps/hello/1\n"
     assert user.loaded == ["libs/base/1", "apps/hello/1"]
+
+
+@pytest.mark.large
+def test_tensorflow_venv_outlives_an_upgrade_and_gc(release, tmp_path):
+    root = tmp_path / "root"
+    release("deploy", "--no-spack", "--no-checks", "--root", root)
+    user = User(root, tmp_path / "home")
+    user.run("(module load apps/tensorflow; python -m venv --system-site-packages env)")
+    stackyard("deploy", "--no-spack", "--root", root)
+    collected = stackyard("gc", "--keep", "1", "--grace", "0", "--root", root, "--json").json
+    assert any("/tensorflow-" in folder for folder in collected["installs"])
+    program = "env/bin/python $TFDIR/share/tensorflow/example.py"
+    assert PRODUCT in user.run(f"module load apps/tensorflow; {program}").out
