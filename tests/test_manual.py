@@ -71,6 +71,7 @@ def test_administrators_page(clone, csf, tmp_path):
     root = share_installs(csf, tmp_path / "apps")
     output = follow("".join(blocks("docs/administrators.md", "sh")), clone, ROOT=str(root))
     assert "Published the earlier modules as generation 4" in output
+    assert "Generation 5 is live" in output
     assert "CycloneDX" in (tmp_path / "apps-sbom.json").read_text()
     shutil.rmtree(tmp_path / "apps-mirror")
 
