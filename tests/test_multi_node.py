@@ -106,25 +106,28 @@ def test_each_task_sees_its_own_gpu(two_slurm_nodes, deploy, tiny, run_script):
 
 
 @pytest.mark.parametrize(
-    ("expect", "jobs", "outcome"),
+    ("where", "expect", "outcome"),
     [
-        ("{tasks} tasks", {}, "passed"),
-        ("5 tasks", {}, "failed"),
-        ("{tasks} tasks", {"multi_node_environment": "absent"}, "not checked"),
+        ("two_slurm_nodes", "{tasks} tasks", "passed"),
+        ("two_sge_nodes", "{tasks} tasks", "passed"),
+        ("two_sge_nodes", "5 tasks", "failed"),
+        # Only one of its nodes is up.
+        ("slurm", "{tasks} tasks", "not checked"),
     ],
 )
 def test_on_cluster_judges_a_multi_node_example(
-    two_sge_nodes, tiny, lmod, tmp_path, expect, jobs, outcome
+    request, tiny, lmod, tmp_path, where, expect, outcome
 ):
+    cluster = request.getfixturevalue(where)
     recipe = tmp_path / "recipes/stackyard-libraries"
     shutil.copytree(CHECKOUT / "packages/stackyard-libraries", recipe)
     code = "import _stackyard_tasks as t; print(len(t.meet(t.this_task())), 'tasks')"
     with (recipe / "app.yaml").open("a") as stream:
         stream.write(f"multi_node: {json.dumps({'run': f'python -c {code!r}', 'expect': expect})}")
-    settings = two_sge_nodes.settings("haswell", **jobs) | {"module_tool": str(lmod)}
+    settings = cluster.settings("haswell") | {"module_tool": str(lmod)}
     site = write_site(tmp_path, [tiny], recipes=["recipes"], **settings)
     arguments = ["deploy", site, "--root", tmp_path / "root", "--on-cluster"]
-    result = stackyard(*arguments, wrapper=two_sge_nodes.wrapper, status=int(outcome == "failed"))
+    result = stackyard(*arguments, wrapper=cluster.wrapper, status=int(outcome == "failed"))
     example = "multi-node example on two nodes"
     assert re.search(f"{outcome}[^:]*: {example}|{example} {outcome}", result.text), result.text
 
@@ -202,7 +205,7 @@ def test_pages_script_trains_one_model(
 @pytest.mark.parametrize(
     ("spec", "source"),
     [
-        ("jax", "jax"),
+        pytest.param("jax", "jax", marks=pytest.mark.large),
         pytest.param("oneflow@0.8.0", "oneflow", marks=pytest.mark.large),
         pytest.param("paddlepaddle@3.3.1", "paddle", marks=pytest.mark.large),
     ],

@@ -104,6 +104,9 @@ def _submit(task: Task, scheduler: Scheduler) -> _Submitted:
     script = task.folder / "job.sh"
     job = replace(task.job, output=LOG)
     scheduler.ask_about(job)
+    if job.nodes > 1:
+        # Slurm would queue it for good on a cluster that has too few nodes.
+        scheduler.require_room(job)
     options = scheduler.options(job)
     script.write_text(
         render(

@@ -74,6 +74,9 @@ class Scheduler(ABC):
     def ask_about(self, job: Job) -> None:  # noqa: B027
         """Ask the running scheduler for what `options` needs and the site file leaves out."""
 
+    def require_room(self, job: Job) -> None:  # noqa: B027
+        """Refuse a job that today's nodes can never start, if `submit` would accept it."""
+
     def _accelerator_options(self, job: Job) -> list[str]:
         options = []
         for kind, count in job.accelerators.items():

@@ -73,10 +73,15 @@ class Slurm(Scheduler):
             lines.append("export STACKYARD_ARRAY_INDEX=$SLURM_ARRAY_TASK_ID")
         return lines
 
+    def _arguments(self, job: Job) -> list[str]:
+        """Repeat the header for the command line, as SBATCH_ variables outrank a script's lines."""
+        return [word for line in self.options(job) for word in shlex.split(line, comments=True)]
+
+    def require_room(self, job: Job) -> None:
+        self._run(["sbatch", "--test-only", *self._arguments(job), "--wrap=true"])
+
     def submit(self, script: Path, job: Job, folder: Path) -> JobId:
-        # SBATCH_ variables outrank a script's lines, and only the command line outranks them.
-        options = [word for line in self.options(job) for word in shlex.split(line, comments=True)]
-        command = ["sbatch", "--parsable", "--export=ALL", *options, str(script)]
+        command = ["sbatch", "--parsable", "--export=ALL", *self._arguments(job), str(script)]
         answer = self._run(command, folder).split()
         if not answer:
             raise WorkFailed("sbatch submitted no job; is --test-only among the options?")
