@@ -169,6 +169,14 @@ def test_node_types_that_share_a_request_count_together(deploy, tmp_path):
     assert "#SBATCH -p batch\n" in jobscript(deploy.root, "apps/a --nodes 16").out
 
 
+def test_job_for_a_node_of_another_architecture_is_refused(deploy, tmp_path):
+    nodes = {"intel": {"cpu": "haswell"}, "arm": {"cpu": "neoverse_n1", "request": "-p arm"}}
+    entry = vendor(tmp_path, "apps/a/1", needs={"cpu": "x86_64"})
+    deploy([entry], scheduler="slurm", nodes=nodes, publish_tool=False)
+    refusal = jobscript(deploy.root, "apps/a --node-type arm", status=2).err
+    assert "no node type can run this build: arm lacks an x86_64" in refusal
+
+
 def test_script_logs_the_build_and_activates_an_inherited_venv_last(roots, tmp_path):
     user = User(roots["slurm"], tmp_path / "home")
     (user.home / "job.sh").write_text(jobscript(user.root, "apps/sim", command="which sim").out)
