@@ -13,8 +13,10 @@ POOLS = {
 
 
 def after_import(tensorflow):
-    if hasattr(tensorflow, "Session"):
-        _give_sessions_the_jobs_threads(tensorflow)
+    if tensorflow.__version__.startswith(("0.", "1.")):
+        # The last releases of 1.x warn about the same names at the top level.
+        compat = getattr(tensorflow, "compat", None)
+        _give_sessions_the_jobs_threads(getattr(compat, "v1", tensorflow))
     elif tasks.this_task():
         # Its experimental namesake is a subclass. An early release has only that one.
         distribute = tensorflow.distribute
