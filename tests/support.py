@@ -264,6 +264,8 @@ class User:
         clean = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.env = clean | {"LMOD_PAGER": "none", "MODULES_PAGER": "cat"} | self.env
         self.run("true")
+        if self.shell == "tcsh" and "modules-4" in str(self.tool):
+            self.run("true")  # Its own init file changes MANPATH on the second reading.
 
     def run(self, command, status=0):
         is_csh = self.shell == "tcsh"

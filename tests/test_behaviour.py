@@ -70,6 +70,7 @@ def test_versions_and_names_of_one_application_swap(user):
         assert [other for other in user.loaded if "hello" in other] == [name]
         assert user.env["PATH"].count("/hello/") == 1
     assert user.env["FF_HOME"] == "two"
+    user.run("module load apps/hello/1.9 apps/binapps/hello/1.10")
     user.run("module unload apps/binapps/hello")
     assert (user.visible, user.loaded) == (before, [])
 

@@ -1,7 +1,7 @@
 """Modules that each bring a Python, and what they say to a shell that has another."""
 
 import pytest
-from support import Node, User, install_into, stackyard, vendor, write_site
+from support import Node, User, install_into, share_installs, stackyard, vendor, write_site
 
 pytestmark = pytest.mark.full
 
@@ -10,12 +10,10 @@ pytestmark = pytest.mark.full
 def site(tmp_path_factory, installs, lmod):
     folder = tmp_path_factory.mktemp("pythons")
     install_into(installs / "small-python", "stackyard-libraries")
-    stackyard("deploy", write_site(folder, [], module_tool=str(lmod)), "--root", folder / "root")
-    (folder / "root/store").mkdir(exist_ok=True)
-    for prefix in installs.glob("small-python/store/[cs]*"):
-        (folder / "root/store" / prefix.name).symlink_to(prefix)
+    share_installs(installs / "small-python", folder / "root")
     modules = [{"spec": "stackyard-libraries", "name": f"apps/{name}/1"} for name in ("one", "two")]
     modules += [vendor(folder, f"{maker}/python/3") for maker in ("intel", "other")]
+    modules.append(vendor(folder, "apps/both/1", loads=["apps/one", "intel/python"]))
     path = write_site(folder, modules, module_tool=str(lmod))
     stackyard("deploy", path, "--root", folder / "root", "--no-checks")
     return folder
@@ -38,6 +36,8 @@ def test_prefix_with_its_own_python_replaces_ours_but_not_another_prefix(user):
     before = user.visible
     user.run("module load apps/one; module load intel/python; module load other/python")
     assert user.loaded == ["intel/python/3", "other/python/3"]
+    user.run("module purge; module load apps/both")
+    assert {"apps/one/1", "intel/python/3"} < set(user.loaded)
     user.run("module purge")
     assert user.visible == before
 

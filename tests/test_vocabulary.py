@@ -1,11 +1,17 @@
 """What a site's own modulefiles say, said in a site file."""
 
+import os
 import shutil
 
 import pytest
 from support import User, stackyard, vendor, write_site
 
 AWKWARD_ALIAS = """printf '%s|' "it's" '{a}' '[b]' '\\n' 张"""
+SECRETS = {
+    "env": {"KEY": "secret=张,'", "CACHE": "{env:HOME}/secret"},
+    "append": {"LM_LICENSE_FILE": ["1@secret", "2@secret"]},
+    "aliases": {"unlock": "echo secret"},
+}
 SETUP = """
 export SDK_ROOT="$(dirname "$(dirname "$BASH_SOURCE")")" SDK_KIND=$1 SDK_CACHE=$HOME/.sdk
 export LD_LIBRARY_PATH=$SDK_ROOT/lib:$LD_LIBRARY_PATH
@@ -38,6 +44,7 @@ def site(tmp_path_factory, lmod):
         vendor(folder, "apps/geo/1"),
         vendor(folder, "apps/geo/0", source=False),
         vendor(folder, "apps/moved/1"),
+        vendor(folder, "apps/closed/1", group=str(os.getgid()), **SECRETS),
     ]
     write(folder / "vendor/apps/sdk/1/env/vars.sh", SETUP)
     for conda in (folder / "vendor/apps/geo/1", folder / "vendor/apps/geo/0"):
@@ -137,6 +144,13 @@ def test_conda_environment_is_activated_unless_the_site_declines(user, site):
     assert user.env["PROJ_DATA"] == f"{site}/vendor/apps/geo/1/proj"
     user.run("module load apps/geo/0")
     assert "PROJ_DATA" not in user.env
+
+
+def test_restricted_settings_arrive_from_their_closed_folder(user):
+    assert "secret" not in user.run("module show apps/closed; module help apps/closed").text
+    assert "echo secret" in user.run("module load apps/closed; alias").out
+    assert (user.env["KEY"], user.env["CACHE"]) == ("secret=张,'", f"{user.home}/secret")
+    assert user.env["LM_LICENSE_FILE"] == "9@mine:1@secret:2@secret"
 
 
 def test_prefix_that_has_been_moved_away_fails_the_load(user, site):

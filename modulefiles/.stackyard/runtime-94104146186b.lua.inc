@@ -77,12 +77,19 @@ local function accept_saved_hash()
   function table_class.getHash(self, name) return name == application and hash or hash_of(self, name) end
 end
 
+-- Known to the rest of this `module` command, and never to the shell.
+local function note(variable, value) require("posix").setenv(variable, value, true) end
+
+local is_dependency = os.getenv("__STACKYARD_NESTED") == "1"
+local is_asked_for = not (is_dependency or is_restoring)
+
 local function depend_on(other)
-  if not is_restoring or isloaded(other) then return depends_on(other) end
-  local restorer = lmod.mcp
-  lmod.mcp = lmod.MCP
+  local restorer = is_restoring and not isloaded(other) and lmod.mcp
+  note("__STACKYARD_NESTED", "1")
+  if restorer then lmod.mcp = lmod.MCP end
   depends_on(other)
-  lmod.mcp = restorer
+  if restorer then lmod.mcp = restorer end
+  if not is_dependency then note("__STACKYARD_NESTED", "") end
 end
 
 -- Variables that modules set in turn. Each module's earlier value waits in a list, as ID=VALUE,
@@ -229,9 +236,8 @@ end
 local function vacate(kind, id, name)
   local holder = os.getenv("__STACKYARD_SLOT_" .. id)
   if not holder or holder == name or not isloaded(holder) then return end
-  if os.getenv("__STACKYARD_ASKED_" .. id) == holder then
-    local reason = kind == "python" and "each brings its own Python" or "each takes the other's place"
-    LmodError(says.not_together:format(holder, name, reason))
+  if kind == "python" and is_asked_for and os.getenv("__STACKYARD_ASKED_PYTHON") == holder then
+    LmodError(says.not_together:format(holder, name, "each brings its own Python"))
   end
   LmodMessage("Replacing " .. holder .. " with " .. name)
   unload(holder)
@@ -241,17 +247,13 @@ local function take_slots(facts, changes)
   local kinds = {}
   for kind in pairs(facts.slots) do table.insert(kinds, kind) end
   table.sort(kinds)
-  for kind, id in pairs(facts.displaces or {}) do vacate(kind, id, facts.name) end
+  for kind, id in pairs(is_asked_for and facts.displaces or {}) do vacate(kind, id, facts.name) end
   for _, kind in ipairs(kinds) do
     local id = facts.slots[kind]
     vacate(kind, id, facts.name)
     table.insert(changes, {"mark", "__STACKYARD_SLOT_" .. id, facts.name})
   end
-end
-
--- Known to the rest of this `module` command, and never to the shell.
-local function note_as_asked_for(facts)
-  for _, id in pairs(facts.slots) do posix.setenv("__STACKYARD_ASKED_" .. id, facts.name, true) end
+  if is_asked_for and facts.slots.python then note("__STACKYARD_ASKED_PYTHON", facts.name) end
 end
 
 -- Each probe returns what keeps a build off this node, and then what merely deserves a warning.
@@ -434,7 +436,6 @@ local function load_build(facts, build, record_variable)
   if build.deprecated then LmodMessage(name .. " is deprecated: " .. build.deprecated) end
   take_slots(facts, build.changes)
   setenv(record_variable, apply(build.changes, facts))
-  note_as_asked_for(facts)
   if facts.python and is_guarded then explain_foreign_python(name, facts.python) end
   if site.usage_log ~= "" and not os.getenv("__STACKYARD_CHECKING") then
     pcall(log_load, build.build or name)
