@@ -36,6 +36,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Tests with these fixtures, or in these files, take too long or too much disk for the quick tier.
 SLOW_FIXTURES = {"csf", "release", "scheduler", "slurm", "spack"}
 SLOW_FILES = {"air_gap", "faults", "finn", "oneflow", "other_applications", "packaging", "paddle"}
+SLOW_FILES |= {"habits", "mixed_clusters"}
+# CI runs these files with every module tool, and the others with three.
+FILES_FOR_EVERY_TOOL = {"behaviour", "habits", "sequences"}
 
 
 def is_quick(item):
@@ -47,6 +50,14 @@ def is_quick(item):
     return tool == "lmod-8.7" or (tool, shell) == ("environment-modules", "bash")
 
 
+def is_beyond_ci(item):
+    chosen = item.callspec.params if hasattr(item, "callspec") else {}
+    is_wanted = item.path.stem.removeprefix("test_") in FILES_FOR_EVERY_TOOL
+    return chosen.get("tool") in RELEASES and not (
+        is_wanted and chosen.get("shell", "bash") == "bash"
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Sorts tests into tiers, and into groups that each run on one worker."""
@@ -55,7 +66,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "spack" if "spack" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
-        if not is_quick(item):
+        if is_beyond_ci(item):
+            item.add_marker(pytest.mark.large)
+        elif not is_quick(item):
             item.add_marker(pytest.mark.full)
 
 

@@ -64,7 +64,7 @@ def steps(chance):
         yield f"module {command}", asked | needed_by(asked)
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.full) for n in (2, 3))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.large) for n in (2, 3))])
 def test_environment_is_always_that_of_the_loaded_modules(site, tmp_path, tool, seed):
     user = User(site / "root", tmp_path / "home", tool=tool, env={"SHARED": "mine", "LIST": "9@me"})
     before = user.visible
