@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, PositiveInt, ValidationInfo, field_validator
 
 from stackyard.base.record import Record
+from stackyard.model.acceptance import Acceptance
 from stackyard.model.fields import AnyCase, Line, OneOrMore
 from stackyard.model.hardware import NodeType
 from stackyard.model.permissions import Permissions
@@ -66,6 +67,7 @@ class Cluster(Record):
     permissions: Permissions = Permissions()
     keep: Keep = Keep()
     usage_log: bool = False
+    accepted_advisories: tuple[Acceptance, ...] = ()
     # Left out, it is on for a large site.
     cached_loads: bool | None = None
 
