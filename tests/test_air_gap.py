@@ -64,7 +64,7 @@ def test_sbom_is_valid_cyclonedx(csf, modules):
     by_purl = {item.get("purl"): item for item in components.values()}
     lock = (CHECKOUT / "packages/tensorflow/locks/1.11.0-py36-cpu.x86_64.json").read_text()
     assert by_purl["pkg:pypi/tensorflow@1.11.0"]["hashes"][0]["content"] in lock
-    assert "pkg:conda/python@3.6.15" in by_purl
+    assert any(str(purl).startswith("pkg:conda/python@3.6.15?build=") for purl in by_purl)
     assert ("pkg:pypi/tensorflow@2.22.0" in by_purl) == (not modules)
     for edge in result.json["dependencies"]:
         assert set(edge["dependsOn"]) <= components.keys()

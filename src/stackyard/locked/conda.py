@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import rattler
 
@@ -34,14 +35,13 @@ def install_conda(lock: Lock, prefix: Path, expose: Mapping[str, Sequence[str]])
 
 def create_environment(lock: Lock, environment: Path, prefix: Path) -> None:
     """Install the conda packages in `environment`, which is the prefix or lies inside it."""
-    records = [_record(item, path) for item, path in download_lock(Lock(conda=lock.conda)).items()]
+    files = download_lock(Lock(conda=lock.conda))
     # Unpacking inside the prefix keeps the hard links on one file system.
     with tempfile.TemporaryDirectory(dir=prefix, ignore_cleanup_errors=True) as unpacked:
-        work = rattler.install(
-            records, environment, Path(unpacked), execute_link_scripts=False, show_progress=False
-        )
         try:
-            asyncio.run(work)
+            records = [_record(item, path) for item, path in files.items()]
+            options: dict[str, Any] = {"execute_link_scripts": False, "show_progress": False}
+            asyncio.run(rattler.install(records, environment, Path(unpacked), **options))
         except Exception as error:  # rattler's errors have no common base
             raise WorkFailed(f"cannot install conda packages into {prefix}: {error}") from None
     _name_interpreters(environment)
@@ -77,5 +77,8 @@ def _record(item: LockedFile, path: Path) -> rattler.RepoDataRecord:
         0,
         subdir,
         sha256=bytes.fromhex(item.sha256),
+        license=rattler.IndexJson.from_package_archive(path).license,
     )
-    return rattler.RepoDataRecord(package, filename, path.as_uri(), path.parent.as_uri())
+    # The channel's usual address names it, where the site's own might hold a token.
+    channel = rattler.Channel(item.channel).base_url
+    return rattler.RepoDataRecord(package, filename, path.as_uri(), channel)

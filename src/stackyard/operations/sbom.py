@@ -1,28 +1,37 @@
 """`stackyard sbom`: what is live, as a CycloneDX 1.6 document."""
 
+from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
+
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 from stackyard import __version__
 from stackyard.model.manifest import Manifest
-from stackyard.model.module import Component, Module
-from stackyard.model.names import with_everything_loaded_by
+from stackyard.model.module import Module
+from stackyard.operations.module_packages import Package, PackageReader, builds_named, with_loaded
 
 SITE_REFERENCE = "site"
 
 
 def bill_of_materials(manifest: Manifest, wanted: tuple[str, ...]) -> dict[str, Any]:
-    names = manifest.names
-    chosen = sorted({build.name for name in wanted for build in names.builds[names.resolve(name)]})
-    chosen = chosen or list(manifest.modules)
-    loads = {name: module.loads for name, module in manifest.modules.items()}
+    chosen, reader = builds_named(manifest, wanted), PackageReader(manifest)
     components: dict[str, dict[str, Any]] = {}
     edges = {SITE_REFERENCE: list(map(_reference, chosen))}
-    for name in sorted(with_everything_loaded_by(chosen, loads)):
-        module = manifest.modules[name]
-        parts = [_part(component) for component in module.components]
-        components |= {item["bom-ref"]: item for item in (_module(module), *parts)}
-        edges[_reference(name)] = [*map(_reference, module.loads), *(p["bom-ref"] for p in parts)]
+    for module in with_loaded(manifest, chosen):
+        packages = reader.packages_of(module)
+        parts = [_part(each) for package in packages for each in (package, *package.holds)]
+        for item in (_module(module), *parts):
+            # One module's copy of a package may be unreadable, where another's is not.
+            if len(item) > len(components.get(item["bom-ref"], ())):
+                components[item["bom-ref"]] = item
+        edges[_reference(module.name)] = [
+            *map(_reference, module.loads),
+            *map(_part_reference, packages),
+        ]
+        edges |= {
+            _part_reference(p): list(map(_part_reference, p.holds)) for p in packages if p.holds
+        }
     return {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -60,16 +69,32 @@ def _module(module: Module) -> dict[str, Any]:
     }
 
 
-def _part(component: Component) -> dict[str, Any]:
-    kind, name, version, digest = component
+def _part_reference(package: Package) -> str:
+    return f"{package.kind}:{package.name}@{package.version}#{package.digest}"
+
+
+def _part(package: Package) -> dict[str, Any]:
+    purl_type = package.kind if package.kind in ("conda", "pypi") else "generic"
+    purl = f"pkg:{purl_type}/{quote(package.name)}@{quote(package.version, safe='')}"
     part: dict[str, Any] = {
-        "type": "container" if kind == "image" else "library",
-        "name": name,
-        "version": version,
+        "type": "container" if package.kind == "image" else "library",
+        "name": package.name,
+        "version": package.version,
+        "bom-ref": _part_reference(package),
+        "purl": "?".join(filter(None, [purl, urlencode(package.qualifiers, quote_via=quote)])),
     }
-    purl_type = kind if kind in ("conda", "pypi") else "generic"
-    purl = f"pkg:{purl_type}/{quote(name)}@{quote(version, safe='')}"
-    part |= {"bom-ref": f"{kind}:{name}@{version}#{digest}", "purl": purl}
-    if kind == "spack":
-        return part | {"properties": [{"name": "spack:hash", "value": digest}]}
-    return part | {"hashes": [{"alg": "SHA-256", "content": digest}]}
+    if package.licences:
+        part["licenses"] = _licences(package.licences)
+    if package.kind == "spack":
+        part["properties"] = [{"name": "spack:hash", "value": package.digest}]
+    elif package.digest:
+        part["hashes"] = [{"alg": "SHA-256", "content": package.digest}]
+    return part
+
+
+def _licences(stated: tuple[str, ...]) -> list[dict[str, Any]]:
+    """Give an SPDX expression where the package states one, and otherwise its own words."""
+    if len(stated) == 1:
+        with suppress(InvalidLicenseExpression):
+            return [{"expression": canonicalize_license_expression(stated[0])}]
+    return [{"license": {"name": name}} for name in stated]
