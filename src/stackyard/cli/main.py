@@ -16,6 +16,7 @@ from stackyard import __version__
 from stackyard.base.errors import BadInput, exit_on_failure
 from stackyard.base.paths import MIRROR_VARIABLE, default_root
 from stackyard.base.quoting import sh
+from stackyard.cli.audit_command import audit
 from stackyard.cli.sites import SITE_ENDINGS, named_site
 from stackyard.cli.supply_commands import lock, mirror, toolchain
 from stackyard.cli.upkeep_commands import gc, promote, rollback, sbom, status, usage
@@ -92,6 +93,7 @@ def _request(
 
 @click.group(
     commands=[
+        audit,
         doctor,
         gc,
         jobscript,
