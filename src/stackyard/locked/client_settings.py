@@ -9,15 +9,13 @@ import os
 import ssl
 import sys
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import yaml
-
 from stackyard.base.errors import BadInput
+from stackyard.locked import condarc
 
 CHANNEL = "conda-forge"
 _CLIENT_PREFIXES = ("PYTHON", "__PYVENV", "PIP_", "UV_", "SETUPTOOLS_", "DISTUTILS_")
@@ -54,7 +52,7 @@ def _read(path: str | Path | None, parse: Any) -> Any:
         return {}
     try:
         return parse(Path(path).read_text("utf-8-sig")) or {}
-    except (ValueError, yaml.YAMLError, configparser.Error) as error:
+    except (ValueError, configparser.Error) as error:
         raise BadInput(f"cannot understand the client settings in {path}: {error}") from None
 
 
@@ -160,79 +158,20 @@ def pip_options() -> list[str]:
     return options + [f"--trusted-host={host}" for host in _trusted_hosts()]
 
 
-def _condarc_files() -> Iterator[str | Path | None]:
-    """List conda's and mamba's settings files. A later one overrides an earlier."""
-
-    def within(*folders: str | Path | None) -> Iterator[Path]:
-        for folder in map(Path, filter(None, folders)):
-            yield from (folder / ".condarc", folder / "condarc")
-            yield from sorted(folder.glob("condarc.d/*.y*ml"))
-            yield folder / ".mambarc"
-
-    home, variable = Path.home(), os.environ.get
-    program = variable("CONDA_EXE")
-    base = variable("CONDA_ROOT") or (program and Path(program).parent.parent)
-    yield from within("/etc/conda", "/var/lib/conda", base, variable("MAMBA_ROOT_PREFIX"))
-    yield from within(_config_folders()[0] / "conda", home / ".config/conda", home / ".conda")
-    yield from (home / ".condarc", home / ".mambarc")
-    yield from within(variable("CONDA_PREFIX"))
-    yield from (variable("CONDARC"), variable("MAMBARC"))
-
-
-def _parse_condarc(text: str) -> dict[str, Any]:
-    def expanded(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: expanded(item) for key, item in value.items() if item is not None}
-        if isinstance(value, list):
-            return list(map(expanded, value))
-        return os.path.expandvars(value) if isinstance(value, str) else value
-
-    settings = yaml.safe_load(text) or {}
-    if not isinstance(settings, dict):
-        raise ValueError("it should hold keys with values")
-    return dict(expanded(settings))
-
-
-def _condarc() -> dict[str, Any]:
-    """Merge the settings files as conda does: tables by key, and lists with later files first."""
-    merged: dict[str, Any] = {}
-    for path in _condarc_files():
-        for key, value in _read(path, _parse_condarc).items():
-            earlier = merged.get(key)
-            if isinstance(value, dict) and isinstance(earlier, dict):
-                value = earlier | value
-            elif isinstance(value, list) and isinstance(earlier, list):
-                value = value + earlier
-            merged[key] = value
-    return merged
+def _condarc() -> condarc.Settings:
+    try:
+        return condarc.read_settings()
+    except ValueError as error:
+        raise BadInput(str(error)) from None
 
 
 def channel_url(name: str = CHANNEL) -> str:
     from rattler import Channel
 
-    if alias := os.environ.get("CONDA_CHANNEL_ALIAS") or os.environ.get("MAMBA_CHANNEL_ALIAS"):
-        return f"{alias.rstrip('/')}/{name}/"
-    settings = _condarc()
-    custom, alias = settings.get("custom_channels", {}).get(name), settings.get("channel_alias")
-    candidates = [
-        *settings.get("mirrored_channels", {}).get(name, ()),
-        custom and f"{custom.rstrip('/')}/{name}",
-        *(url for url in settings.get("channels", ()) if url.rstrip("/").endswith(f"/{name}")),
-        alias and f"{alias.rstrip('/')}/{name}",
-        Channel(name).base_url,
-    ]
-    return str(next(filter(None, candidates))).rstrip("/") + "/"
+    return condarc.configured_url(name, _condarc) or Channel(name).base_url.rstrip("/") + "/"
 
 
 def channel_connection(url: str) -> Connection:
     """Say how conda would reach this address. Where it has no setting, pip's holds."""
-    settings, fallback = _condarc(), index_connection(url)
-    verify = str(os.environ.get("CONDA_SSL_VERIFY") or settings.get("ssl_verify", True))
-    meanings = dict.fromkeys(("true", "yes", "on", "1", "truststore"), fallback.verify)
-    meanings |= dict.fromkeys(("false", "no", "off", "0"), False)
-    certificate, key = settings.get("client_ssl_cert"), settings.get("client_ssl_cert_key")
-    return Connection(
-        meanings.get(verify.lower(), os.path.expanduser(verify)),
-        (certificate, key) if certificate and key else certificate,
-        settings.get("proxy_servers") or fallback.proxies,
-    )
+    fallback = index_connection(url)
+    return Connection(*condarc.connection(_condarc(), fallback.verify, fallback.proxies))
