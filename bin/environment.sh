@@ -21,14 +21,29 @@ ensure_installed() {
     cp "$source_file" "$stamp"
 }
 
+# Usage: is_at_least MINOR PYTHON
+is_at_least() {
+    "$2" -c "import sys; sys.exit(sys.version_info < (3, $1))" 2>/dev/null
+}
+
 create_venv() {
-    for python in python3 python3.11 python3.12 python3.13 python3.14; do
-        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    too_old=
+    # The last is the only Python of a minimal RHEL 8.
+    for python in python3 python3.11 python3.12 python3.13 python3.14 /usr/libexec/platform-python; do
+        if is_at_least 11 "$python"; then
             "$python" -m venv "$venv" >&2 && return
+            lacks_venv=$python
+        elif [ -z "$too_old" ] && is_at_least 6 "$python"; then
+            too_old=$python
         fi
     done
-    echo "stackyard: this needs Python 3.11 or newer, with venv, on PATH." >&2
-    exit 1
+    if [ -n "${lacks_venv-}" ] || [ -z "$too_old" ]; then
+        echo "stackyard: this needs Python 3.6 or newer, with venv, on PATH." >&2
+        exit 1
+    fi
+    echo "Installing a newer Python than $too_old into $venv/python" >&2
+    "$too_old" -I "$checkout/bin/own_python.py" "$venv/python" >&2
+    "$venv/python/bin/python" -I -m venv "$venv" >&2
 }
 
 ensure_installed tool requirements.txt --require-hashes -r "$checkout/requirements.txt"

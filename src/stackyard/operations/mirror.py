@@ -6,14 +6,17 @@ The folder is a Spack source mirror too.
 import os
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
 from stackyard.base import progress
 from stackyard.base.errors import WorkFailed, last_lines
 from stackyard.base.hashing import is_intact
-from stackyard.base.paths import COLLECTION, TOOL_WHEELS, in_mirror
-from stackyard.config.lockfile import Lock, LockedFile
+from stackyard.base.paths import COLLECTION, PACKAGE, TOOL_WHEELS, in_mirror
+from stackyard.config.build import INTERPRETER
+from stackyard.config.collection import Collection
+from stackyard.config.lockfile import PLATFORMS, Lock, LockedFile, read_lock
 from stackyard.config.site import SiteFile
 from stackyard.locked.client_settings import index_url
 from stackyard.locked.download import download_lock
@@ -28,11 +31,15 @@ from stackyard.routes.router import Router
 from stackyard.routes.spack import SpackEnvironment, spack_for
 from stackyard.routes.user_tool import LIBRARIES
 
+# The release that bin/own_python.py installs.
+OWN_PYTHON = "3.12"
+
 
 def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[tuple[str, Path]]:
     """Yields a label and a place for each thing that it has collected."""
     collection, spack = site_file.collection, spack_for(site_file, use_spack)
     locks = locks_of(collection.select(Spec(BUNDLED))) | locks_of(collection.select(LIBRARIES))
+    locks["Stackyard's own Python"] = _own_python()
     for_spack: list[str] = []
     # Nothing is installed, so any folder will do as the root.
     router = Router(Context(site_file, Root(folder), spack))
@@ -55,7 +62,8 @@ def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[
     for label, lock in locks.items():
         _collect_lock(label, lock, folder)
         yield label, folder
-    yield "Stackyard's own libraries", _collect_tool_wheels(folder)
+    for release in sorted({OWN_PYTHON, sysconfig.get_python_version()}):
+        yield f"Stackyard's own libraries, for Python {release}", _collect_wheels(folder, release)
     if for_spack:
         if not spack:
             raise WorkFailed(f"all was collected but {', '.join(for_spack)}, which need Spack")
@@ -81,10 +89,19 @@ def _collect_lock(label: str, lock: Lock, folder: Path) -> None:
             place_file(path, in_mirror(folder, item.file, item.sha256))
 
 
-def _collect_tool_wheels(folder: Path) -> Path:
-    """For this Python release and machine."""
+def _own_python() -> Lock:
+    """Return what bin/own_python.py installs from, where a machine's Python is too old."""
+    python = Collection().select(Spec(INTERPRETER, OWN_PYTHON))
+    listed = read_lock(PACKAGE / "locked/micromamba.json").conda
+    installer = [item for item in listed if item.file.startswith(f"{PLATFORMS[python.machine]}/")]
+    return Lock(conda=(*installer, *python.lock.conda))
+
+
+def _collect_wheels(folder: Path, release: str) -> Path:
+    """Collect the tool's libraries, for this machine and one release of Python."""
     command = [sys.executable, "-m", "pip", "download", "--require-hashes", "--only-binary=:all:"]
     command += ["-r", str(COLLECTION / "requirements.txt"), "--dest", str(folder / TOOL_WHEELS)]
+    command += ["--python-version", release]
     with progress.step("Collecting Stackyard's own libraries"):
         environment = os.environ | {"PIP_INDEX_URL": index_url()}
         result = subprocess.run(command, env=environment, capture_output=True, text=True)
