@@ -3,7 +3,8 @@
 import pytest
 from support import Node, User, vendor
 
-from stackyard.model.hardware import Needs
+from stackyard.model.gpus import DRIVER_FOR_CUDA
+from stackyard.model.hardware import Needs, NodeType
 
 NEWER = {"cuda": "12.4", "arch": [80]}
 OLDER = {"cuda": "11.0", "arch": [70]}
@@ -43,3 +44,10 @@ def test_module_is_refused_where_the_stricter_need_is_unmet(deploy, tmp_path, ow
     user = User(deploy.root, tmp_path / "home", node=Node(gpu="Tesla V100", driver="470.1"))
     assert "CUDA 12.4 needs NVIDIA driver 525" in user.refused("module load apps/a")
     assert "architecture 80; a driver for CUDA 12.4" in user.run("module help apps/a/1").text
+
+
+def test_no_known_driver_runs_a_later_major_release_of_cuda():
+    node = NodeType(cpu="haswell", gpu={"arch": 90, "driver": max(DRIVER_FOR_CUDA.values())})
+    major = max(DRIVER_FOR_CUDA)[0]
+    assert node.lacks(Needs(gpu={"cuda": f"{major}.9"})) == []
+    assert "NVIDIA driver" in node.lacks(Needs(gpu={"cuda": f"{major + 1}.0"}))[0]

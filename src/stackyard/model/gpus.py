@@ -87,6 +87,10 @@ def driver_bounds(cuda: str) -> tuple[int, int]:
     """
     major, minor = map(int, cuda.split("."))
 
+    if major > max(DRIVER_FOR_CUDA)[0]:
+        # Its first driver is not known here, but each known one is too old.
+        return (later := max(DRIVER_FOR_CUDA.values()) + 1), later
+
     def driver(release: tuple[int, int]) -> int:
         return max((d for known, d in DRIVER_FOR_CUDA.items() if known <= release), default=0)
 
