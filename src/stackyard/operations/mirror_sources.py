@@ -3,8 +3,12 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
 
 from stackyard.base import progress
 from stackyard.base.errors import BadInput, WorkFailed
@@ -18,17 +22,22 @@ from stackyard.model.fields import Format, Sha256
 
 SOURCE_LIST = "sources.yaml"
 DEBIAN_VARIABLE = "STACKYARD_DEBIAN_MIRROR"
-
-
 _DEBIAN_ADVICE = f"Set {DEBIAN_VARIABLE} to the address of a Debian mirror."
 
 
 class Source(Record):
     version: str
     sha256: Sha256
-    # project/file on the Python index, or a path in Debian's archive.
-    index: str = ""
-    debian: str = ""
+    # Tried in this order, because a site often has mirrors of the first two and no way out.
+    index: str = ""  # project/file on the Python index
+    debian: str = ""  # a path in Debian's archive
+    url: str = ""  # the authors' own address
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if not (self.index or self.debian or self.url):
+            raise ValueError("a source needs index, debian or url")
+        return self
 
 
 class Sources(Record):
@@ -68,14 +77,36 @@ def place_file(source: Path, target: Path) -> Path:
 
 
 def _fetch(source: Source) -> Path:
+    """Download from the first place that has the file with its hash, or say how each failed."""
+    places: dict[str, Callable[[Source], Path]] = {}
     if source.index:
-        project, filename = source.index.split("/")
-        wanted = LockedFile(
-            name=project, version=source.version, file=filename, sha256=source.sha256
-        )
-        return from_index(wanted)
+        places["the Python index"] = _from_index
+    if source.debian:
+        places["Debian"] = _from_debian
+    if source.url:
+        places["upstream"] = _from_upstream
+    failures = []
+    for name, fetch in places.items():
+        try:
+            return fetch(source)
+        except WorkFailed as error:
+            failures.append(textwrap.indent(f"{name}: {error}", "  "))
+    raise WorkFailed("\n".join(["no place had it. These were tried:", *failures]))
+
+
+def _from_index(source: Source) -> Path:
+    project, filename = source.index.split("/")
+    wanted = LockedFile(name=project, version=source.version, file=filename, sha256=source.sha256)
+    return from_index(wanted)
+
+
+def _from_debian(source: Source) -> Path:
     url = f"{_debian_mirror().rstrip('/')}/{source.debian}"
     return download(url, source.debian, source.sha256, _DEBIAN_ADVICE)
+
+
+def _from_upstream(source: Source) -> Path:
+    return download(source.url, source.url, source.sha256, "Check the network and https_proxy.")
 
 
 def _debian_mirror() -> str:
@@ -86,4 +117,4 @@ def _debian_mirror() -> str:
         for url in subprocess.run(query, capture_output=True, text=True).stdout.split():
             if url.rstrip("/").endswith("/debian"):
                 return url
-    raise WorkFailed(f"this source comes from Debian, and apt names no mirror. {_DEBIAN_ADVICE}")
+    raise WorkFailed(f"this machine has no apt that names a mirror. {_DEBIAN_ADVICE}")
