@@ -3,10 +3,10 @@ format: 1
 glibc: "2.28"
 parts:
   cuda:
-    # CUDA 13 does not compile Realm.
+    # The release that Spack chooses when it downloads CUDA itself. CUDA 13 does not compile Realm.
     conda:
-      - cuda-version=12.6
-      - cuda-nvcc-tools=12.6.85
+      - cuda-version=12.8
+      - cuda-nvcc-tools=12.8.93
       - cuda-nvcc-impl
       - cuda-cudart-dev
       - cuda-cudart-static
@@ -28,9 +28,12 @@ parts:
     externals:
       - {spec: "cuda@{cuda-nvcc-tools}", folder: cuda}
       - {spec: "cudnn@{libcudnn}-12", folder: cudnn}
-      - {spec: "nccl@{nccl} +cuda cuda_arch=60,61,70,75,80,86,89,90", folder: nccl}
+      # NVIDIA's build saves a long compile, for those who ask for it with ^nccl@2.26.
+      - spec: "nccl@{nccl} +cuda cuda_arch=60,61,70,75,80,86,89,90,100,120"
+        folder: nccl
+        prefer: ["@2.29.7-1"]
   python:
-    python: "3.11"
+    python: "3.12"
     wheels: [cffi, keras-preprocessing, numpy<2, pillow, pip, requests, setuptools<81, six, wheel]
     externals:
       - {spec: "python@{python} +shared"}
@@ -42,3 +45,15 @@ parts:
       - {spec: "py-requests@{requests} ^python@{python}"}
       - {spec: "py-setuptools@{setuptools} ^python@{python}"}
       - {spec: "py-wheel@{wheel} ^python@{python}"}
+  network:
+    # For network=ucx. This UCX has the InfiniBand and CUDA transports.
+    conda: [openmpi=5.0, ucx=1.22]
+    # The libraries find each other by relative paths, so their folder is linked whole.
+    expose:
+      openmpi: [etc, include, lib, share]
+      openmpi/bin: [bin/mpi*, bin/ompi_info, bin/prte*]
+      ucx: [include, lib]
+      ucx/bin: [bin/ucx_*]
+    externals:
+      - {spec: "openmpi@{openmpi} fabrics=ucx schedulers=slurm", folder: openmpi}
+      - {spec: "ucx@{ucx} +thread_multiple", folder: ucx}

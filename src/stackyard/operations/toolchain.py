@@ -31,6 +31,8 @@ class External(Record):
     # {name} stands for the locked version of that package.
     spec: str
     folder: str = "."
+    # What Spack is to choose unless a spec asks for this external, as in "@2.0".
+    prefer: Lines = ()
 
 
 class Part(Record):
@@ -99,7 +101,8 @@ def install_toolchain(package: str, root: Root, collection: Collection) -> Path:
             for external in part.externals:
                 spec = external.spec.format_map(versions)
                 found = {"spec": spec, "prefix": str(prefix / external.folder)}
-                externals[Spec.parse(spec).name] = {"externals": [found]}
+                preference = {"prefer": list(external.prefer)} if external.prefer else {}
+                externals[Spec.parse(spec).name] = {"externals": [found], **preference}
         scope = root.path / "toolchains" / package
         scope.mkdir(parents=True, exist_ok=True)
         (scope / "packages.yaml").write_text(yaml.safe_dump({"packages": externals}))
