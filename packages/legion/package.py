@@ -12,6 +12,17 @@ FOR_FLEXFLOW = f"@={FLEXFLOW_VERSION}"
 GASNET_CONDUITS = ("ibv", "udp", "mpi", "ucx")
 # FlexFlow returns its whole task graph from one task.
 MAX_RETURN_SIZE = 262144
+# By release of CUDA, as its crt/host_config.h enforces them.
+NEWEST_GCC_AND_CLANG = {
+    "11.8": (11, 14),
+    "12.0": (12, 14),
+    "12.1": (12, 15),
+    "12.2:12.3": (12, 16),
+    "12.4:12.5": (13, 17),
+    "12.6": (13, 18),
+    "12.8": (14, 19),
+}
+BLACKWELL = ("100", "120")
 
 
 class FlexflowRelease:
@@ -22,12 +33,30 @@ class FlexflowRelease:
     url = vars(PythonPackage)["url"]
 
 
+def refuse_unfit_hosts():
+    """Directives against compilers and C libraries with which the CUDA sources cannot compile.
+
+    Spack's CudaPackage knows these limits, but it also brings a cuda_arch of many values."""
+    for cuda, (gcc, clang) in NEWEST_GCC_AND_CLANG.items():
+        for compiler, release in (("gcc", gcc), ("clang", clang)):
+            conflicts(
+                f"%{compiler}@{release + 1}:",
+                when=f"^cuda@{cuda}~allow-unsupported-compilers",
+                msg=f"CUDA {cuda.replace(':', ' to ')} works with {compiler} up to {release}: "
+                f"install that, run `spack compiler find`, and add %{compiler}@{release}",
+            )
+    conflicts("%gcc@:8", msg="this needs the C++17 of GCC 9 or newer, as in RHEL's gcc-toolset")
+    conflicts("^musl", when="^cuda", msg="CUDA needs glibc: build in a container that has it")
+
+
 class Legion(BuiltinLegion):
     """A data-centric runtime for parallel programs on distributed, heterogeneous machines.
 
     Adds to builtin the copy of Legion 24.06 that FlexFlow ships with, as an install of its own."""
 
     version(FLEXFLOW_VERSION, sha256=FlexflowRelease.source["sha256"], url=FlexflowRelease.url)
+
+    depends_on("nvcc-glibc-fix", type="build", when="+cuda")
 
     with when(FOR_FLEXFLOW):
         variant(
@@ -42,10 +71,17 @@ class Legion(BuiltinLegion):
         conflicts("max_dims=1", msg="Legion 24.06 does not compile with one dimension")
         conflicts("conduit=aries", msg="Spack's GASNet has no Aries conduit")
         conflicts("conduit=ofi-slingshot11", msg="this needs the GASNet that Legion downloads")
+        refuse_unfit_hosts()
+        for architecture in BLACKWELL:
+            conflicts(
+                "^cuda@:12.7",
+                when=f"+cuda cuda_arch={architecture}",
+                msg="Blackwell GPUs need CUDA 12.8",
+            )
 
         depends_on("cmake@3.22:3", type="build")
         # The UCX back end starts its processes through MPI.
-        depends_on("mpi", when="network=ucx")
+        depends_on("mpi", when="network=ucx", type=("build", "link", "run"))
         depends_on("ucx@1.14:", when="network=ucx")
         for conduit in GASNET_CONDUITS:
             depends_on(
@@ -60,6 +96,7 @@ class Legion(BuiltinLegion):
             depends_on("py-wheel", type="build")
 
         patch("load-driver-on-demand.patch")
+        patch("compile-faster.patch")
         patch("skip-unused-parts.patch", when="+interpreter ~bindings")
 
     def __init__(self, spec):
@@ -111,6 +148,8 @@ class Legion(BuiltinLegion):
     def install_example(self):
         mkdirp(self.prefix.share.Legion.examples)
         install("tutorial/06_privileges/privileges.cc", self.prefix.share.Legion.examples)
+        here = os.path.dirname(__file__)
+        install(join_path(here, "across_nodes.cc"), self.prefix.share.Legion.examples)
 
     def test_daxpy(self):
         """build Legion's daxpy tutorial and check its result on the CPU"""
