@@ -13,6 +13,7 @@ help: |
 # The CUDA release and the architecture come from the spec.
 needs: {gpu: true}
 compute: true
+mpi: network=ucx
 guarded_programs: flexflow_python
 example: training on the GPU
 checks:

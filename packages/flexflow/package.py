@@ -5,14 +5,16 @@ from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 from spack.package import *
 from spack.pkg.stackyard.legion import (
+    BLACKWELL,
     FOR_FLEXFLOW,
     GASNET_CONDUITS,
     MAX_RETURN_SIZE,
     FlexflowRelease,
+    refuse_unfit_hosts,
 )
 from spack.pkg.stackyard.stackyard_installer import NVIDIA_DEVICE, recipe_data, run_checks
 
-CUDA_ARCHITECTURES = ("60", "61", "70", "75", "80", "86", "89", "90")
+CUDA_ARCHITECTURES = ("60", "61", "70", "75", "80", "86", "89", "90", *BLACKWELL)
 MAX_DIMENSIONS = 5  # Conv2D needs five.
 # Upstream's FF_BUILD_ALL_EXAMPLES would add the serving programs, which need the tokenizer.
 EXAMPLES = ("ALEXNET", "INCEPTION", "RESNET", "TRANSFORMER")
@@ -53,8 +55,11 @@ class Flexflow(CMakePackage):
     depends_on("cuda")
     depends_on("cudnn@8:")
     depends_on("legion +cuda +shared")
+    # ffcompile.sh needs it too.
+    depends_on("nvcc-glibc-fix", type=("build", "run"))
     depends_on("nccl", when="+nccl")
     depends_on("protobuf", when="+protobuf")
+    depends_on("mpi", when="network=ucx", type="run")
 
     for architecture in CUDA_ARCHITECTURES:
         depends_on(f"legion cuda_arch={architecture}", when=f"cuda_arch={architecture}")
@@ -84,6 +89,7 @@ class Flexflow(CMakePackage):
         msg="with CUDA 12, FlexFlow needs NCCL 2.23 or newer, and would build its bundled copy",
     )
     conflicts("+protobuf ^protobuf@3.22:", msg="the substitution tool does not link Abseil")
+    refuse_unfit_hosts()
 
     patch("no-tokenizer.patch")
     patch("no-bundled-nccl.patch")
@@ -154,6 +160,7 @@ class Flexflow(CMakePackage):
         with_nccl = ["nccl"] if spec.satisfies("+nccl") else []
         prefixes = [self.prefix, *(spec[n].prefix for n in ["legion", "cudnn", *with_nccl, "cuda"])]
         headers = [prefix.include for prefix in prefixes] + [spec["legion"].prefix.include.mappers]
+        headers.append(spec["nvcc-glibc-fix"].prefix.include)
         folders = [f for p in prefixes for f in (p.lib, p.lib64) if os.path.isdir(f)]
         defines = ["FF_USE_CUDA", "USE_CUDA", f"MAX_TENSOR_DIM={MAX_DIMENSIONS}"]
         defines += ["FF_USE_NCCL"] if with_nccl else []
