@@ -7,6 +7,8 @@ import sys
 import spack.concretize
 import spack.error
 
+WITH_OPTIONS = ("paddlepaddle+xpu", "legion network=gasnet")
+
 
 def solve(text):
     try:
@@ -22,7 +24,7 @@ def solve(text):
             "namespace": node.namespace,
             "downloads": [url for url in patches if url != "local"]
             + [item.name for item in node.package._get_needed_resources()],
-            "cmake": node.package.cmake_args() if node.satisfies("paddlepaddle+xpu") else [],
+            "cmake": node.package.cmake_args() if any(map(node.satisfies, WITH_OPTIONS)) else [],
             **variants,
         }
     return nodes

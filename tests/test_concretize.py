@@ -4,25 +4,32 @@ import json
 import os
 import re
 import shutil
+import tarfile
 
 import pytest
 from spack_support import Spack
-from support import CHECKOUT
+from support import CHECKOUT, require, run, stackyard
+
+from stackyard.config.lockfile import read_lock
 
 LEGION = "24.06-flexflow"
+GASNET = "flexflow~nccl~python~protobuf network=gasnet conduit=udp"
 MATRIX = {
     "flexflow+nccl": {
         "flexflow": {"build_type": ["Release"], "cuda_arch": ["80"]},
         "legion": {"version": LEGION, "cuda_arch": ["80"], "max_dims": ["5"], "downloads": []},
-        "nccl": {"cuda_arch": ["80"], "namespace": "stackyard"},
+        "nccl": {"cuda_arch": ["80"], "namespace": "stackyard", "version": "2.29.7-1"},
+        "nvcc-glibc-fix": {},
+        "rdma-core": None,
         "protobuf": {"version": "3.21.12", "downloads": []},
     },
-    "flexflow+nccl+examples cuda_arch=90 network=ucx": {
-        "legion": {"cuda_arch": ["90"], "network": ["ucx"]},
-        "nccl": {"cuda_arch": ["90"]},
+    "flexflow+nccl+examples cuda_arch=120 network=ucx ^nccl+verbs": {
+        "legion": {"cuda_arch": ["120"], "network": ["ucx"]},
+        "nccl": {"cuda_arch": ["120"]},
+        "rdma-core": {},
         "ucx": {},
     },
-    "flexflow~nccl~python~protobuf network=gasnet conduit=udp": {
+    GASNET: {
         "legion": {"conduit": ["udp"], "interpreter": ["False"], "downloads": []},
         "gasnet": {"conduits": ["smp", "udp"]},
         "nccl": None,
@@ -41,7 +48,7 @@ PADDLE_OPTIONS = {
 }
 BUILTIN = {
     "legion@24.06.0+python+bindings+shared": {"legion": {"version": "24.06.0"}},
-    "nccl@2.22.3-1 cuda_arch=70": {"nccl": {"version": "2.22.3-1"}},
+    "nccl@2.22.3-1 cuda_arch=70": {"nccl": {"version": "2.22.3-1"}, "rdma-core": {}},
     "protobuf@3.20.3": {"protobuf": {"version": "3.20.3"}},
 }
 REFUSALS = {
@@ -50,6 +57,11 @@ REFUSALS = {
     "flexflow+nccl ^nccl@2.22.3-1": "needs NCCL 2.23 or newer",
     "flexflow~python ^cuda@13": "CUDA 11.8 to 12.8",
     "tensorflow@1.11.0 python=2.7": "is locked only for",
+}
+UNFIT_HOSTS = {
+    "flexflow %gcc@15": "CUDA 12.8 works with gcc up to 14: install that",
+    "flexflow %gcc@8": "GCC 9 or newer",
+    "flexflow~nccl cuda_arch=100 ^cuda@12.6": "Blackwell GPUs need CUDA 12.8",
 }
 # Set STACKYARD_NEWER_SPACK to a second Spack's program to try the matrix there too.
 NEWER = shutil.which(os.environ.get("STACKYARD_NEWER_SPACK", "spack-new"))
@@ -81,6 +93,53 @@ def test_spec_is_solved(answers, spec):
 @pytest.mark.parametrize("spec", REFUSALS)
 def test_unfit_choice_is_refused_with_the_reason(answers, spec):
     assert REFUSALS[spec] in answers[spec]["error"]
+
+
+def test_toolchain_has_the_releases_that_spack_would_download(answers):
+    locks = CHECKOUT / "packages/flexflow/locks"
+    cuda = {p.name: p.version for p in read_lock(locks / "toolchain-cuda.x86_64.json").conda}
+    wheels = read_lock(locks / "toolchain-python.x86_64.json").wheels
+    solved = answers["flexflow+nccl"]
+    assert solved["cuda"]["version"].startswith(f"{cuda['cuda-version']}.")
+    tag = "cp" + "".join(solved["python"]["version"].split(".")[:2])
+    assert f"-{tag}-" in next(wheel.file for wheel in wheels if wheel.name == "numpy")
+
+
+def test_legions_cmake_takes_the_gasnet_options(answers, tmp_path):
+    """No registry has GASNet, so empty files stand where its install would have them."""
+    require("cmake")
+    stackyard("mirror", tmp_path / "mirror", "flexflow")
+    with tarfile.open(next(tmp_path.glob("mirror/**/*.tar.gz"))) as archive:
+        legion = [member for member in archive if "/deps/legion/" in member.name]
+        archive.extractall(tmp_path, legion, filter="data")
+    gasnet = tmp_path / "gasnet"
+    for name in ("include/gasnet.h", "lib/libgasnet-udp-par.a", "include/udp-conduit/udp-par.mak"):
+        (gasnet / name).parent.mkdir(parents=True, exist_ok=True)
+        (gasnet / name).touch()
+    (gasnet / name).write_text(f"GASNET_LIBS = -L{gasnet}/lib -lgasnet-udp-par\n")
+    options = [
+        re.sub(r"=/.*/gasnet-[^/]*$", f"={gasnet}", option)
+        for option in answers[GASNET]["legion"]["cmake"]
+        if re.match(r"-D\w*(GASNet|NETWORKS|SHARED_LIBS)", option)
+    ]
+    source = next(tmp_path.glob("flexflow-*/deps/legion"))
+    result = run(["cmake", "-S", source, "-B", tmp_path / "build", *options])
+    assert "GASNet: Using udp-par" in result.out
+    assert "#define REALM_USE_GASNETEX" in (tmp_path / "build/runtime/realm_defines.h").read_text()
+
+
+@pytest.mark.large
+def test_unfit_compiler_is_refused_with_the_way_out(spack, tmp_path):
+    machine = Spack(spack.program, tmp_path)
+    machine.configure("repos", {"stackyard": str(CHECKOUT)})
+    compilers = {"compilers": {"c": "/usr/bin/gcc", "cxx": "/usr/bin/g++"}}
+    externals = [
+        {"spec": f"gcc@{version} languages=c,c++", "prefix": "/usr", "extra_attributes": compilers}
+        for version in ("8.5.0", "15.2.0")
+    ]
+    machine.configure("packages", {"gcc": {"externals": externals}})
+    for spec, answer in solve(machine, UNFIT_HOSTS).items():
+        assert UNFIT_HOSTS[spec] in answer["error"]
 
 
 @pytest.mark.large
