@@ -107,19 +107,22 @@ def _filled(pattern: str, values: Mapping[str, str]) -> str:
     return re.sub(r"[^\w./+-]", "_", expand(pattern, **values))
 
 
+def placed(item: str, prefix: str) -> str:
+    """Put a relative folder under the prefix. A licence server is no folder."""
+    if USER_VALUE.match(item) or _LICENCE_SERVER.fullmatch(item):
+        return item
+    return os.path.normpath(os.path.join(prefix, item))
+
+
 def _own_environment(entry: Entry, install: Install) -> Environment:
     def text(value: str) -> str:
         return expand(value, prefix=install.prefix, version=install.version)
 
-    def placed(item: str) -> str:
-        """Put a relative folder under the prefix. A licence server is no folder."""
-        if USER_VALUE.match(item) or _LICENCE_SERVER.fullmatch(item):
-            return item
-        return os.path.normpath(os.path.join(install.prefix, item))
-
     def paths(table: Mapping[str, tuple[str, ...]]) -> SearchPaths:
         return {
-            name: tuple(map(placed, map(text, items))) for name, items in table.items() if items
+            name: tuple(placed(text(item), install.prefix) for item in items)
+            for name, items in table.items()
+            if items
         }
 
     return Environment.setting(

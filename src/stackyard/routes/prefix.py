@@ -8,7 +8,7 @@ from stackyard.base.errors import BadInput
 from stackyard.config.entry import UNSET, Entry, FullName, Listed, SpecText
 from stackyard.model.fields import Lines, PathText, expand
 from stackyard.model.manifest import Install
-from stackyard.model.module import Environment, Owner
+from stackyard.model.module import Environment, Owner, SearchPaths
 from stackyard.model.permissions import group_id
 from stackyard.routes.item import Item
 from stackyard.routes.route import Route
@@ -72,13 +72,18 @@ def _is_member(group: str) -> bool:
     return os.geteuid() == 0 or group_id(group) in (os.getegid(), *os.getgroups())
 
 
-def _install(entry: PrefixEntry, prefix: Path, settings: Environment) -> Install:
+def usual_folders(prefix: Path) -> SearchPaths:
+    """List the folders that a prefix puts on search paths by itself."""
     prepend = {
         variable: tuple(filter(os.path.isdir, (str(prefix / folder) for folder in folders)))
         for variable, folders in _FOLDERS.items()
         if prefix not in SYSTEM_PREFIXES
     }
-    usual = Environment(prepend={variable: paths for variable, paths in prepend.items() if paths})
+    return {variable: paths for variable, paths in prepend.items() if paths}
+
+
+def _install(entry: PrefixEntry, prefix: Path, settings: Environment) -> Install:
+    usual = Environment(prepend=usual_folders(prefix))
     *_, package, version = entry.name.split("/")
     return Install(
         owner=Owner.VENDOR,
