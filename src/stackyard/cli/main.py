@@ -17,6 +17,7 @@ from stackyard.base.errors import BadInput, exit_on_failure
 from stackyard.base.paths import MIRROR_VARIABLE, default_root
 from stackyard.base.quoting import sh
 from stackyard.cli.audit_command import audit
+from stackyard.cli.import_command import import_
 from stackyard.cli.sites import SITE_ENDINGS, named_site
 from stackyard.cli.supply_commands import lock, mirror, toolchain
 from stackyard.cli.upkeep_commands import gc, promote, rollback, sbom, status, usage
@@ -96,6 +97,7 @@ def _request(
         audit,
         doctor,
         gc,
+        import_,
         jobscript,
         lock,
         mirror,

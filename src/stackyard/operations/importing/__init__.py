@@ -1,0 +1,1 @@
+"""Turns existing modulefiles into entries of a site file."""
