@@ -210,9 +210,9 @@ def _refuse_decisions(
     if used and _steps(_evaluate(name, lmod, variables, other=True)) != steps:
         raise LeftOut(f"it computes a value from {_listed(used)}")
     for step in steps:
-        if step.name not in ("setenv", "prepend_path", "append_path"):
-            if found := USER_VALUE.findall(" ".join(step.arguments)):
-                raise LeftOut(f"its `{step.name}` depends on {_listed(found)}")
+        found = USER_VALUE.findall(" ".join(step.arguments))
+        if found and step.name not in ("setenv", "prepend_path", "append_path"):
+            raise LeftOut(f"its `{step.name}` depends on {_listed(found)}")
 
 
 def _listed(variables: Iterable[str]) -> str:
