@@ -18,6 +18,7 @@ from stackyard.locked.python_home import (
     create_venv,
     share_tools,
 )
+from stackyard.locked.run_paths import prune_run_paths
 from stackyard.locked.wheels import install_wheels
 from stackyard.root.sharing import share_identical_files
 
@@ -50,6 +51,8 @@ def install_build(
             (prefix / name).write_bytes(data)
             if name.startswith("bin/"):
                 (prefix / name).chmod(0o755)
+        if home and build.line.python:
+            prune_run_paths(home.site_packages, prefix)
         if pool:
             share_identical_files(prefix, pool)
         if home:
