@@ -12,6 +12,7 @@ from stackyard.base.hashing import digest
 from stackyard.base.quoting import sh
 from stackyard.base.record import Record
 from stackyard.checks.elf import Binary, read_binary
+from stackyard.locked import import_index
 from stackyard.model.module import Module, Owner
 from stackyard.root.fingerprint import fingerprint, printable, vendor_files
 from stackyard.root.layout import Root
@@ -74,14 +75,14 @@ def inventory_and_changes(module: Module, root: Root) -> tuple[Inventory, list[s
     if not known:
         known = _take_inventory(module.prefix, now, found)
         write_atomically(inventory_path(root, module.prefix), known.model_dump_json())
-    if damage := _differences(known, found):
+    if damage := _damage(module, known, found):
         changes += [f"{module.prefix} is not as installed; {remedy(module, root)}", *damage]
     return known, changes
 
 
 def damage_in(module: Module, root: Root) -> list[str]:
     known = _stored(module, root)
-    return _differences(known, dict(_all_files(module.prefix))) if known else []
+    return _damage(module, known, dict(_all_files(module.prefix))) if known else []
 
 
 def remedy(module: Module, root: Root) -> str:
@@ -97,10 +98,12 @@ def _stored(module: Module, root: Root) -> Inventory | None:
     return None
 
 
-def _differences(known: Inventory, found: Mapping[str, os.stat_result]) -> list[str]:
+def _damage(module: Module, known: Inventory, found: Mapping[str, os.stat_result]) -> list[str]:
     seen = _sizes_and_times(found)
-    gone = [f"{name} has gone" for name in known.files if name not in seen]
-    return gone + [
+    faults = [f"{name} has gone" for name in known.files if name not in seen]
+    if import_index.is_damaged(Path(module.prefix)):
+        faults.append(f"{import_index.INDEX} is damaged, so imports are slower")
+    return faults + [
         f"{name} {'has changed' if name in known.files else 'was added'}"
         for name, state in seen.items()
         if known.files.get(name) != state

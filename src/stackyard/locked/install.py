@@ -10,6 +10,7 @@ from stackyard.locked.conda import install_conda
 from stackyard.locked.contents import added_files
 from stackyard.locked.download import download_lock
 from stackyard.locked.environment import install_environment
+from stackyard.locked.import_index import write_index
 from stackyard.locked.imports import modules_of
 from stackyard.locked.python_home import (
     ENVIRONMENT,
@@ -56,9 +57,17 @@ def install_build(
         if pool:
             share_identical_files(prefix, pool)
         if home:
-            home.compile_bytecode(home.site_packages if interpreter else home.standard_library)
-        if interpreter and home and build.lock.has_python:
-            home.compile_bytecode(PythonHome.of_interpreter(prefix).site_packages)
+            _prepare_imports(build, home)
+
+
+def _prepare_imports(build: Build, home: PythonHome) -> None:
+    further = []
+    if build.interpreter and build.lock.has_python:
+        further.append(PythonHome.of_interpreter(home.prefix).site_packages)
+    for folder in (home.site_packages if build.interpreter else home.standard_library, *further):
+        home.compile_bytecode(folder)
+    if build.line.python.startswith("3."):
+        write_index(home.prefix, home.site_packages, *further)
 
 
 def install_python_packages(

@@ -21,6 +21,10 @@ def start(imports, thread_variables):
         return
     _started.append(True)
     _apply_private_paths()
+    if sys.version_info[0] > 2:
+        import _stackyard_index
+
+        _stackyard_index.use_index()
     import _stackyard_host
     import _stackyard_tasks
     import _stackyard_threads
