@@ -38,5 +38,5 @@ flavours:
     # The kernels of the lock's cuDNN start at 75.
     needs: {gpu: {cuda: "12.9", arch: [75, 80, 90], newer: true}}
 builds:
-  - {version: "0.10.2", python: "3.12", needs: {cpu: avx, glibc: "2.27"}}
-  - {version: "0.10.2", python: "3.12", flavour: gpu, needs: {cpu: avx, glibc: "2.27"}}
+  - {version: "0.10.2", python: "3.12", machines: &both [x86_64, aarch64], needs: {cpu: avx, glibc: "2.27"}}
+  - {version: "0.10.2", python: "3.12", flavour: gpu, machines: *both, needs: {cpu: avx, glibc: "2.27"}}

@@ -47,5 +47,6 @@ flavours:
 builds:
   - {version: "2.13.0", python: "3.12"}
   - {version: "2.13.0", python: "3.12", flavour: gpu, needs: {glibc: "2.28", gpu: {cuda: "13.0", arch: [75, 80, 86, 90, 100, 120]}}}
+  - {version: "2.13.0", python: "3.12", flavour: gpu, machines: aarch64, needs: {glibc: "2.28", gpu: {cuda: "13.0"}}}
   # For drivers before 580, and for the V100.
   - {version: "2.10.0", python: "3.12", flavour: gpu, needs: {glibc: "2.28", gpu: {cuda: "12.8", arch: [70, 75, 80, 86, 90, 100, 120]}}}

@@ -60,6 +60,7 @@ flavours:
 # The CPU minimums come from running builds under qemu; tests/test_catalogue.py repeats that.
 builds:
   - &cpu {version: "2.22.0", python: "3.12", conda: graphviz, needs: {cpu: avx, glibc: "2.27"}}
+  # The wheel for aarch64 is built without CUDA.
   - {version: "2.22.0", python: "3.12", machines: aarch64, needs: {glibc: "2.27"}}
   - &gpu
     <<: *cpu
