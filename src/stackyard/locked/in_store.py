@@ -1,9 +1,16 @@
 """Installs a locked build in a store, once. The installer's libraries load only when needed."""
 
+import platform
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from stackyard.config.build import Build
+from stackyard.base.errors import BadInput
+from stackyard.config.build import INTERPRETER, Build
+from stackyard.config.collection import Collection
 from stackyard.locked.contents import content_digest
+from stackyard.locked.python_home import PythonHome
+from stackyard.model.spec import Spec
 from stackyard.root import store
 from stackyard.root.sharing import POOL
 
@@ -22,8 +29,24 @@ def ensure_installed(
         if not store.is_complete(prefix):
             from stackyard.locked.install import install_build
 
+            wheels = [supplied] if supplied else []
+            compiler = partial(bytecode_compiler, build, folder)
             with store.filling(prefix, uses=[interpreter] if interpreter else []):
-                install_build(
-                    build, prefix, interpreter, [supplied] if supplied else [], folder / POOL
-                )
+                install_build(build, prefix, interpreter, wheels, folder / POOL, compiler)
     return prefix
+
+
+def native_interpreter(build: Build) -> Build | None:
+    """Find this node's Python of the release that a build has, if there is a lock for it."""
+    release = build.line.python or ".".join(build.lock.conda_python.split(".")[:2])
+    with suppress(BadInput):
+        return Collection().select(Spec(INTERPRETER, release)) if release else None
+    return None
+
+
+def bytecode_compiler(build: Build, folder: Path, home: PythonHome) -> PythonHome | None:
+    """Choose who compiles for an install. Bytecode is the same on every architecture."""
+    if build.machine == platform.machine():
+        return home
+    native = native_interpreter(build)
+    return PythonHome.of_interpreter(ensure_installed(native, folder)) if native else None

@@ -1,6 +1,6 @@
 """Installs one locked build into a prefix."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from stackyard.base import progress
@@ -30,6 +30,7 @@ def install_build(
     interpreter: Path | None,
     supplied: Iterable[Path] = (),
     pool: Path | None = None,
+    compiler_for: Callable[[PythonHome], PythonHome | None] = lambda home: home,
 ) -> None:
     """`prefix` is a new folder. `interpreter` is the prefix of the build's interpreter."""
     with progress.step(f"Installing {build.spec}"):
@@ -57,15 +58,16 @@ def install_build(
         if pool:
             share_identical_files(prefix, pool)
         if home:
-            _prepare_imports(build, home)
+            _prepare_imports(build, home, compiler_for(home))
 
 
-def _prepare_imports(build: Build, home: PythonHome) -> None:
+def _prepare_imports(build: Build, home: PythonHome, compiler: PythonHome | None) -> None:
     further = []
     if build.interpreter and build.lock.has_python:
         further.append(PythonHome.of_interpreter(home.prefix).site_packages)
     for folder in (home.site_packages if build.interpreter else home.standard_library, *further):
-        home.compile_bytecode(folder)
+        if compiler:
+            compiler.compile_bytecode(folder)
     if build.line.python.startswith("3."):
         write_index(home.prefix, home.site_packages, *further)
 

@@ -10,7 +10,7 @@ from stackyard.base.templates import render
 from stackyard.config.build import Build
 from stackyard.config.collection import Collection
 from stackyard.config.entry import Entry
-from stackyard.locked.in_store import ensure_installed, store_prefix
+from stackyard.locked.in_store import bytecode_compiler, ensure_installed, store_prefix
 from stackyard.locked.python_home import PythonHome
 from stackyard.model.manifest import Install
 from stackyard.model.module import Environment, Owner
@@ -69,4 +69,5 @@ def _ensure_installed(build: Build, folder: Path) -> None:
         )
         write_files(prefix, _sources() | {"bin/stackyard": script})
         (prefix / "bin/stackyard").chmod(0o755)
-        home.compile_bytecode(prefix / "lib")
+        if compiler := bytecode_compiler(build, folder, home):
+            compiler.compile_bytecode(prefix / "lib")
