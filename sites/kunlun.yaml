@@ -1,6 +1,5 @@
 # yaml-language-server: $schema=site.schema.json
-# PaddlePaddle on the two kinds of machine that its Kunlun XPU guide describes. A root serves one
-# architecture, so deploy this once on an Intel machine and once on a Phytium, to two roots.
+# PaddlePaddle on the two kinds of machine that its Kunlun XPU guide describes, from one root.
 format: 1
 name: Kunlun cluster
 scheduler: slurm
@@ -19,9 +18,13 @@ nodes:
     request: --constraint=phytium
     card: {kind: xpu, model: K200, count: 2}
 
+jobs:
+  build_node_types: phytium
+
 modules:
   - spec: paddlepaddle@2.6.2 ~xpu
-  # Spack compiles this one, for hours. To install the vendor's wheel instead, add
+  # Spack compiles this one, for hours: here for Intel, and in a job for Phytium, where it needs the
+  # settings in docs/recipes.md. To install the vendor's wheel instead, add
   #   wheel: {file: wheels/NAME.whl, sha256: WHAT-SHA256SUM-PRINTS}
   - spec: paddlepaddle@2.1.0 +xpu card=k200 python=3.7
     default: true

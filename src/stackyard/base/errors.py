@@ -34,6 +34,10 @@ class BadInput(StackyardError):
     exit_status = 2
 
 
+class NotForMachine(BadInput):
+    """An entry has nothing for one architecture. A site with two publishes it for the other."""
+
+
 class Mistakes:
     """Gathers bad input from several places, so that one run reports all of it."""
 

@@ -1,7 +1,6 @@
 """What a binary asks of the dynamic loader, read without running it."""
 
 import os
-import platform
 import re
 import shutil
 import subprocess
@@ -21,8 +20,8 @@ class Binary(Record):
     glibc: str = ""
 
 
-def read_binary(path: str) -> Binary | None:
-    """Read a binary's needs. Returns None unless it is an ELF file for this kind of machine."""
+def read_binary(path: str, machine: str) -> Binary | None:
+    """Read a binary's needs. Returns None unless it is an ELF file for that architecture."""
     try:
         with open(path, "rb") as stream:
             if stream.read(4) != b"\x7fELF":
@@ -31,15 +30,15 @@ def read_binary(path: str) -> Binary | None:
             from elftools.elf.elffile import ELFFile
 
             try:
-                return _requests(ELFFile(stream))
+                return _requests(ELFFile(stream), machine)
             except (ELFError, ValueError, OverflowError):
                 return None
     except OSError:
         return None
 
 
-def _requests(elf: Any) -> Binary | None:
-    if elf["e_machine"] != _MACHINES.get(platform.machine()):
+def _requests(elf: Any, machine: str) -> Binary | None:
+    if elf["e_machine"] != _MACHINES.get(machine):
         return None
     libraries, releases = [], []
     search_path: list[str] = []

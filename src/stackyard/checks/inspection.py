@@ -1,6 +1,7 @@
 """Checks an install without running it: its files, its libraries and the glibc that it needs."""
 
 import os
+import platform
 import re
 from fnmatch import fnmatch
 from pathlib import Path
@@ -44,9 +45,14 @@ def inspect_install(module: Module, manifest: Manifest, root: Root) -> CheckResu
         if len(found) > SHOWN_PROBLEMS:
             found[SHOWN_PROBLEMS:] = [f"and {len(found) - SHOWN_PROBLEMS} more"]
     outcome: Literal["failed", "passed"] = "failed" if problems else "passed"
+    name = f"{INSPECTION} for {module.machine}" if _is_foreign(module) else INSPECTION
     return CheckResult(
-        name=INSPECTION, outcome=outcome, output="\n".join(problems), warnings=tuple(warnings)
+        name=name, outcome=outcome, output="\n".join(problems), warnings=tuple(warnings)
     )
+
+
+def _is_foreign(module: Module) -> bool:
+    return module.machine not in ("", platform.machine())
 
 
 def _unresolved(module: Module, inventory: Inventory) -> list[str]:
@@ -63,7 +69,8 @@ def _unresolved(module: Module, inventory: Inventory) -> list[str]:
             return True
         if module.is_prebuilt and not module.needs.card:
             return bool(_BASE_SYSTEM.fullmatch(library))
-        return library in system_libraries()
+        # What another architecture's nodes have is not known here.
+        return _is_foreign(module) or library in system_libraries()
 
     missing = {
         library: name

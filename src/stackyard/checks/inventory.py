@@ -1,6 +1,7 @@
 """Records an install's files when it is first checked, and finds those that change later."""
 
 import os
+import platform
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -54,12 +55,13 @@ def _sizes_and_times(files: Mapping[str, os.stat_result]) -> dict[str, tuple[int
     }
 
 
-def _take_inventory(prefix: str, stamp: str, files: Mapping[str, os.stat_result]) -> Inventory:
+def _take_inventory(module: Module, stamp: str, files: Mapping[str, os.stat_result]) -> Inventory:
+    machine = module.machine or platform.machine()
     binaries = {
         name: binary
         for name, found in files.items()
         if stat.S_ISREG(found.st_mode) and (found.st_mode & stat.S_IXUSR or ".so" in name)
-        if (binary := read_binary(os.path.join(prefix, name)))
+        if (binary := read_binary(os.path.join(module.prefix, name), machine))
     }
     return Inventory(fingerprint=stamp, files=_sizes_and_times(files), binaries=binaries)
 
@@ -70,10 +72,10 @@ def inventory_and_changes(module: Module, root: Root) -> tuple[Inventory, list[s
     if now != module.fingerprint:
         changes.append(f"{module.prefix} has changed since its checks; deploy again to accept that")
     if module.is_vendors:
-        return _take_inventory(module.prefix, now, dict(vendor_files(module))), changes
+        return _take_inventory(module, now, dict(vendor_files(module))), changes
     found, known = dict(_all_files(module.prefix)), _stored(module, root)
     if not known:
-        known = _take_inventory(module.prefix, now, found)
+        known = _take_inventory(module, now, found)
         write_atomically(inventory_path(root, module.prefix), known.model_dump_json())
     if damage := _damage(module, known, found):
         changes += [f"{module.prefix} is not as installed; {remedy(module, root)}", *damage]

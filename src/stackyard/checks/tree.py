@@ -1,11 +1,12 @@
 """Runs every kind of check on a module tree: its installs' files, and then the loads."""
 
+import platform
 from collections.abc import Iterable
 from pathlib import Path
 
 from stackyard.base import progress
 from stackyard.checks import check
-from stackyard.checks.cluster_checks import run_checks_on_cluster
+from stackyard.checks.cluster_checks import node_types_for, run_checks_on_cluster
 from stackyard.checks.inspection import inspect_install
 from stackyard.checks.programs import programs_check
 from stackyard.jobs.schedulers import scheduler_of
@@ -14,6 +15,8 @@ from stackyard.root.layout import Root
 from stackyard.root.restricted import is_out_of_reach, restricted_behind, whole_checks
 
 ALL_CHECKS = "all checks"
+# Starts the name of a result that stands for checks which a job could run.
+IN_A_JOB = "checks in a job on"
 
 
 def check_tree(
@@ -23,7 +26,23 @@ def check_tree(
     if on_cluster:
         scheduler_of(manifest.cluster)
     unchecked = {name: (why,) for name in names if (why := barred_check(name, manifest))}
-    names = sorted(set(names) - unchecked.keys())
+    results, names = dict[str, tuple[CheckResult, ...]](unchecked), set(names) - unchecked.keys()
+    for machine in manifest.machines:
+        own = [name for name in sorted(names) if _has_build_for(machine, name, manifest)]
+        view = manifest.on(machine)
+        for name, found in _check_for(machine, own, trees, view, root, on_cluster).items():
+            results[name] = (*results.get(name, ()), *found)
+    return dict(sorted(results.items()))
+
+
+def _has_build_for(machine: str, name: str, manifest: Manifest) -> bool:
+    builds = (each for build in manifest.names.builds[name] for each in build.installs)
+    return any((build.machine or platform.machine()) == machine for build in builds)
+
+
+def _check_for(
+    machine: str, names: list[str], trees: Path, manifest: Manifest, root: Root, on_cluster: bool
+) -> check.Results:
     modules = [manifest.modules[name] for name in names if name in manifest.modules]
     inspected, runnable = {}, dict(manifest.modules)
     # Before any check runs, so that an install is first seen as it was made.
@@ -33,9 +52,17 @@ def check_tree(
             checks = whole_checks(module) + programs_check(module)
             runnable[module.name] = module.model_copy(update={"checks": checks})
             advance(1)
+    results: check.Results = {}
+    if machine != platform.machine():
+        # Its programs run only in jobs. Its short names are loaded with this node's.
+        names = [m.name for m in modules if on_cluster and node_types_for(m, manifest.cluster)]
+        why = "no node type fits it" if on_cluster else "only a job can run them; use --on-cluster"
+        title = f"{'checks on' if on_cluster else IN_A_JOB} {machine}"
+        waits = CheckResult(name=title, outcome="not checked here", output=why)
+        results = dict.fromkeys(inspected, (waits,))
     run = run_checks_on_cluster if on_cluster else check.run_checks
-    results = run(names, check.Subject(trees, manifest.with_modules(runnable)), root.check_logs)
-    return unchecked | {n: (*found, *inspected.get(n, ())) for n, found in results.items()}
+    results |= run(names, check.Subject(trees, manifest.with_modules(runnable)), root.check_logs)
+    return {name: (*found, *inspected.get(name, ())) for name, found in results.items()}
 
 
 def barred_check(name: str, manifest: Manifest) -> CheckResult | None:

@@ -17,7 +17,8 @@ def main(site: str, root_path: str, folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()) and not (folder / ".modulerc.lua").exists():
         raise BadInput(f"{folder} is not a tree of ours, and would be replaced; choose another")
     site_file, root = read_site(Path(site)), Root.at(root_path)
-    items = Router(Context(site_file, root)).resolve()
+    groups = Router(Context(site_file, root)).resolve().values()
+    items = [item for group in groups for item in group]
     # Show every module as it will be once its wheel or folder is there.
     for item in items:
         item.waiting_for = ""

@@ -38,9 +38,14 @@ def lock(wanted: tuple[str, ...], refresh: bool, as_json: bool) -> None:
 def _lock_site(site: Path, refresh: bool) -> list[Path]:
     relock = Relock.ALL if refresh else Relock.MISSING_AND_STALE
     # Nothing is installed, so any folder will do as the root.
-    router = Router(Context(named_site(site), Root(default_root()), relock=relock))
-    router.lock()
-    return router.locks.written
+    sides, root = named_site(site).for_each_machine(), Root(default_root())
+    routers = [Router(Context(side, root, relock=relock)) for side in sides]
+    for router in routers:
+        router.lock()
+    # If any entry cannot be locked, no lock is written.
+    for router in routers:
+        router.locks.save()
+    return [path for router in routers for path in router.locks.written]
 
 
 def _lock_application(text: str, refresh: bool) -> list[Path]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from stackyard.base.errors import BadInput
+from stackyard.base.errors import BadInput, NotForMachine
 from stackyard.base.paths import RECIPES
 from stackyard.config.build import Build, Recipe
 from stackyard.config.lockfile import host_machine
@@ -69,7 +69,9 @@ class Collection:
         """Choose one build as Spack would: newest version, plain flavour, newest Python."""
         here = [build for build in self.matching(spec) if self.machine in build.line.machines]
         if not here:
-            raise BadInput(f"'{spec}' is not locked for {self.machine}; choose another version")
+            raise NotForMachine(
+                f"'{spec}' is not locked for {self.machine}; choose another version"
+            )
         return max(
             here,
             key=lambda build: (

@@ -2,9 +2,10 @@
 
 import glob
 import os
+import platform
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -16,6 +17,7 @@ from stackyard.base.paths import RECIPES
 from stackyard.base.record import Record
 from stackyard.config.collection import Collection
 from stackyard.config.entry import Entry, Listed, read_entry
+from stackyard.config.lockfile import PLATFORMS
 from stackyard.config.yaml_input import Document, Location, read_document
 from stackyard.model.cluster import Cluster
 from stackyard.model.fields import (
@@ -83,6 +85,8 @@ class SiteFile:
     site: Site
     document: Document
     entries: tuple[Listed[Entry], ...]
+    # The architecture that its entries are taken for.
+    machine: str = platform.machine()
 
     @classmethod
     def read(cls, path: Path, kinds: Sequence[type[Entry]]) -> "SiteFile":
@@ -102,6 +106,21 @@ class SiteFile:
         return cls(site, document, tuple(entries))
 
     @property
+    def is_native(self) -> bool:
+        """Whether this node can run what is installed for `machine`."""
+        return self.machine == platform.machine()
+
+    @cached_property
+    def is_mixed(self) -> bool:
+        return any(node.machine != platform.machine() for node in self.site.nodes.values())
+
+    def for_each_machine(self) -> list["SiteFile"]:
+        """The site for this node's architecture and for the node types', x86-64 first."""
+        others = {node.machine for node in self.site.nodes.values()} & PLATFORMS.keys()
+        machines = sorted({self.machine, *others}, reverse=True)
+        return [self if m == self.machine else replace(self, machine=m) for m in machines]
+
+    @property
     def spack_scopes(self) -> list[Path]:
         return [self.document.path_to(scope) for scope in self.site.spack_config]
 
@@ -116,7 +135,7 @@ class SiteFile:
             raise BadInput(f"{self.document.where(('recipes',))}: {missing[0]} is not a folder")
         # A Spack repository keeps its applications one level down.
         inner = (f / "packages" if (f / "repo.yaml").is_file() else f for f in folders)
-        return Collection((*inner, RECIPES))
+        return Collection((*inner, RECIPES), "" if self.is_native else self.machine)
 
     @cached_property
     def cluster(self) -> Cluster:

@@ -48,16 +48,19 @@ def _card_of_model(model: str, cluster: Cluster) -> Card:
     return cards[model.lower()]
 
 
-def choose_build(name: str, names: Names, job: Job, wants_card: bool) -> tuple[str, Module]:
+def choose_build(
+    name: str, names: Names, job: Job, wants_card: bool, machine: str
+) -> tuple[str, Module]:
     """Return the name to load, and the least demanding build that loading it can give."""
     builds, wants_gpu = names.builds[name], GPU in job.accelerators
-    usable = [build for build in builds if bool(build.needs.gpu) == wants_gpu]
+    own = [build for build in builds if build.needs.machine in ("", machine)] or builds
+    usable = [build for build in own if bool(build.needs.gpu) == wants_gpu]
     if wants_gpu and not usable:
         siblings = names.builds.get(builds[0].short_name or "", [])
         others = [build.name for build in siblings if build.needs.gpu]
         way_out = f"use {others[0]}" if others else "leave out --gpus"
         raise BadInput(f"{name} is a CPU build, and can use 0 GPUs; {way_out}")
-    usable = usable or builds
+    usable = usable or own
     usable = [build for build in usable if bool(build.needs.card) == wants_card] or usable
     # A short name would follow the node, which may have a GPU that this job did not ask for.
     return usable[0].name if len(usable) == 1 and len(builds) > 1 else name, usable[-1]

@@ -50,11 +50,26 @@ class Script:
 
 
 def plan_script(work: Work, job: Job, manifest: Manifest, root: Path) -> Script:
-    """Work out the script that asks for `job` on fit nodes and does `work` there."""
+    """Work out the script that asks for `job` on fit nodes and does `work` there.
+
+    It is for this node's architecture, which the user's venvs and programs are for, unless only
+    the other can run it.
+    """
+    node = manifest.cluster.nodes.get(work.node_type or "")
+    refusals = []
+    for machine in [node.machine] if node else manifest.machines:
+        try:
+            return _plan_for(machine, work, job, manifest.on(machine), root)
+        except BadInput as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _plan_for(machine: str, work: Work, job: Job, manifest: Manifest, root: Path) -> Script:
     names, cluster = manifest.names, manifest.cluster
     scheduler = scheduler_of(cluster)
     wanted = names.resolve(work.module)
-    name, build = choose_build(wanted, names, job, bool(work.cards))
+    name, build = choose_build(wanted, names, job, bool(work.cards), machine)
     needs = needs_together(build, work.also_load, names)
     needs, job = with_cards(name, work.cards, work.card_model, needs, job, cluster)
     own = own_launcher(work.command, job.nodes)

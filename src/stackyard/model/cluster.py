@@ -42,9 +42,15 @@ class JobSettings(Record):
     check_on_cluster: bool = False
     check_time: Seconds = 3600
     build_node_type: Line | None = None
+    # The same, for a site with two architectures: one node type for each.
+    build_node_types: Annotated[tuple[Line, ...], OneOrMore] = ()
     build_time: Seconds = 12 * 3600
     queue_limit: Seconds = 3600
     on_queue_limit: Annotated[Literal["fail", "skip"], AnyCase] = "fail"
+
+    @property
+    def builders(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.build_node_type, *self.build_node_types)))
 
     def within_limit(self, seconds: int) -> int:
         return min(seconds, self.max_time or seconds)
@@ -71,17 +77,19 @@ class Cluster(Record):
     # Left out, it is on for a large site.
     cached_loads: bool | None = None
 
+    def builder_for(self, machine: str) -> str | None:
+        """Name the node type on which Spack builds for an architecture."""
+        return next((n for n in self.jobs.builders if self.nodes[n].machine == machine), None)
+
     @field_validator("jobs")
     @classmethod
     def _can_be_submitted(cls, jobs: JobSettings, earlier: ValidationInfo) -> JobSettings:
-        if earlier.data.get("scheduler") == "none" and (
-            jobs.check_on_cluster or jobs.build_node_type
-        ):
+        if earlier.data.get("scheduler") == "none" and (jobs.check_on_cluster or jobs.builders):
             raise ValueError("sending work to the cluster needs `scheduler: sge` or `slurm`")
         if jobs.mpi_launcher != "mpirun" and earlier.data.get("scheduler", "slurm") != "slurm":
             raise ValueError(f"mpi_launcher: {jobs.mpi_launcher} needs `scheduler: slurm`")
-        if jobs.build_node_type and jobs.build_node_type not in earlier.data.get("nodes", {}):
-            raise ValueError(f"build_node_type: `nodes` has no '{jobs.build_node_type}'")
+        for name in (name for name in jobs.builders if name not in earlier.data.get("nodes", {})):
+            raise ValueError(f"build_node_type: `nodes` has no '{name}'")
         if jobs.time and jobs.time != jobs.within_limit(jobs.time):
             raise ValueError("`time` is longer than `max_time`")
         return jobs

@@ -1,6 +1,5 @@
 """What a build needs, what a node type has, and whether the two fit."""
 
-import platform
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -97,6 +96,11 @@ class Needs(Record):
         """By kind, the GPU first."""
         return {need.kind: need for need in (self.gpu, self.card) if need}
 
+    def can_be_met_on(self, machine: str) -> bool:
+        targets = (each for each in archspec.cpu.TARGETS.values() if each.family.name == machine)
+        has_features = any(all(feature in each for feature in self.cpu) for each in targets)
+        return has_features and self.machine in ("", machine)
+
     def summary(self) -> str:
         parts = [f"a CPU with {', '.join(self.cpu)}"] if self.cpu else []
         if self.machine and not self.cpu:
@@ -145,6 +149,10 @@ class NodeType(Record):
         return name
 
     @property
+    def machine(self) -> str:
+        return str(archspec.cpu.TARGETS[self.cpu].family.name)
+
+    @property
     def accelerators(self) -> dict[str, Accelerator]:
         """By kind, the GPU first."""
         found = (written.accelerator for written in (self.gpu, self.card) if written)
@@ -153,9 +161,8 @@ class NodeType(Record):
     def lacks(self, needs: Needs) -> list[str]:
         """What keeps a build off this node type. A fact that the site leaves out passes."""
         target = archspec.cpu.TARGETS[self.cpu]
-        # Unless an entry says otherwise, a root serves the architecture that deploys it.
-        if target.family.name != (machine := needs.machine or platform.machine()):
-            return [f"an {machine} CPU"]
+        if needs.machine not in ("", self.machine):
+            return [f"an {needs.machine} CPU"]
         missing = [feature for feature in needs.cpu if feature not in target]
         if needs.glibc and self.glibc and version_order(self.glibc) < version_order(needs.glibc):
             missing.append(f"glibc {needs.glibc}")

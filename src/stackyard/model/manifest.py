@@ -1,6 +1,7 @@
 """The record of one generation: everything that later commands know about a deploy."""
 
 import os
+import platform
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal
@@ -91,13 +92,27 @@ class Manifest(Record):
         vars(copy).pop("names", None)
         return copy
 
+    @property
+    def installs(self) -> list[Module]:
+        """Every module, once for each architecture on which it differs."""
+        return [each for module in self.modules.values() for each in module.installs]
+
+    @property
+    def machines(self) -> list[str]:
+        """The architectures that there are installs for, and this node's first."""
+        known = (module.machine for module in self.installs)
+        return list(dict.fromkeys(filter(None, [platform.machine(), *known])))
+
+    def on(self, machine: str) -> "Manifest":
+        """The site as the nodes of one architecture see it."""
+        if not any(module.twin for module in self.modules.values()):
+            return self
+        return self.with_modules({name: m.on(machine) for name, m in self.modules.items()})
+
     def lost_installs(self) -> list[str]:
         """The modules whose prefix has gone."""
-        return [
-            name
-            for name, module in self.modules.items()
-            if not (os.path.isdir(module.prefix) or is_closed(module.prefix))
-        ]
+        lost = (m for m in self.installs if not (os.path.isdir(m.prefix) or is_closed(m.prefix)))
+        return list(dict.fromkeys(module.name for module in lost))
 
     def unavailable_after(self, later: Names, reasons: Mapping[str, str]) -> dict[str, str]:
         """List the names that cannot be loaded once `later` is live, each with its reason.

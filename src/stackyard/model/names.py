@@ -116,7 +116,7 @@ class Names:
     def loads(self) -> dict[str, set[str]]:
         """What each name may load, on one node or another."""
         return {
-            name: {other for build in choices for other in build.loads}
+            name: {other for build in choices for each in build.installs for other in each.loads}
             for name, choices in self.builds.items()
         }
 

@@ -14,6 +14,11 @@ from stackyard.root.usage import RECENT_DAYS, read_usage
 
 
 def cautions(live: Manifest, wanted: Manifest, root: Root) -> Iterator[str]:
+    if wanted.machines[1:] and wanted.module_tool.startswith(f"{root.store}/"):
+        yield (
+            f"the root's own Lmod runs only on {wanted.machines[0]}, so nodes of "
+            f"{wanted.machines[1]} need a module tool of their own"
+        )
     removed = live.modules.keys() - wanted.modules.keys()
     usage = read_usage(root.usage_log, RECENT_DAYS) if removed else {}
     for name in sorted(removed & usage.keys()):

@@ -10,15 +10,16 @@ from pathlib import Path
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.base.hashing import digest
 from stackyard.base.paths import own_sources
-from stackyard.catalogue.join import Catalogue, build_catalogue, refuse_clashes
+from stackyard.catalogue.join import Catalogue, refuse_clashes
 from stackyard.checks import check
 from stackyard.checks.cluster_checks import node_types_for
-from stackyard.checks.tree import ALL_CHECKS, barred_check, check_tree
+from stackyard.checks.tree import ALL_CHECKS, IN_A_JOB, barred_check, check_tree
 from stackyard.config.site import SiteFile
 from stackyard.jobs.schedulers import scheduler_of
 from stackyard.model.manifest import WHAT_THERE_IS, CheckResult, Manifest
-from stackyard.model.module import Owner
+from stackyard.model.module import Module, Owner
 from stackyard.model.names import Names, folder_of, with_everything_loaded_by
+from stackyard.operations.architectures import Architectures
 from stackyard.operations.cautions import cautions
 from stackyard.operations.going_live import go_live
 from stackyard.operations.installs import installing, missing_installs
@@ -26,7 +27,6 @@ from stackyard.operations.report import Report, compare
 from stackyard.operations.site_memory import remember_site
 from stackyard.operations.withholding import withhold, without_restricted_output
 from stackyard.render.generation import render_modules
-from stackyard.render.launcher_folders import ensure_launchers
 from stackyard.render.modulefiles import modulefile_paths
 from stackyard.render.pages import render_pages
 from stackyard.render.preview import render_preview
@@ -54,10 +54,8 @@ from stackyard.root.restricted import is_out_of_reach
 from stackyard.root.writing import require_writable, writing
 from stackyard.routes.module_tool import choose_module_tool
 from stackyard.routes.route import Context
-from stackyard.routes.router import Router
 from stackyard.routes.site_locks import Relock
 from stackyard.routes.spack import spack_for
-from stackyard.routes.user_tool import user_tool_item
 
 SKIPPED = CheckResult(name=ALL_CHECKS, outcome="not checked here", output="checks were off")
 
@@ -87,7 +85,7 @@ class Deployment:
 
     def __init__(self, request: Request) -> None:
         self.request, self.root = request, request.root
-        site_file, site = request.site_file, request.site_file.site
+        site_file = request.site_file
         self.cluster = site_file.cluster
         try:
             self.cluster.permissions.ids()
@@ -101,14 +99,11 @@ class Deployment:
         spack = spack_for(site_file, request.use_spack)
         solved = {} if request.refresh else self.live.solved
         relock = Relock.NONE if request.locked else Relock.MISSING_AND_STALE
-        self.router = Router(Context(site_file, self.root, spack, solved, relock))
-        self.items = self.router.resolve()
-        if site.publish_tool or (site.publish_tool is None and self.cluster.scheduler != "none"):
-            self.items.append(user_tool_item(self.root.store, site_file.collection))
+        self.architectures = Architectures(Context(site_file, self.root, spack, solved, relock))
         self.on_cluster = request.on_cluster or self.cluster.jobs.check_on_cluster
         if self.on_cluster:
             scheduler_of(self.cluster)
-        self.catalogue = build_catalogue(self.items, site_file, self.root)
+        self.catalogue = self.architectures.catalogue()
         self.selected = self._select(self.catalogue)
         # An administrator outside a licence group can neither see nor change its modules.
         self.frozen = {
@@ -117,7 +112,10 @@ class Deployment:
             if name in self.selected and is_out_of_reach(module)
         }
         self.ready = sorted(self.selected.intersection(self.catalogue.modules) - self.frozen.keys())
-        self.to_install = missing_installs(self.catalogue.modules[name] for name in self.ready)
+        self.to_install = missing_installs(self._installs())
+
+    def _installs(self) -> list[Module]:
+        return [each for name in self.ready for each in self.catalogue.modules[name].installs]
 
     @property
     def further_names(self) -> list[str]:
@@ -149,23 +147,19 @@ class Deployment:
         }
 
     def install(self) -> None:
-        items = [self.catalogue.items[name] for name in self.ready]
-        before = [self.catalogue.modules[name] for name in self.ready]
-        was_complete = all(item.install.complete for item in items)
+        before = self._installs()
         self.tool.ensure_installed(self.root)
         with installing(before, self.root, self.request.repair):
-            self.router.install(items)
+            was_built = self.architectures.install(self.ready)
         ours = [module for module in before if module.owner is Owner.STORE]
-        if not was_complete or any(fingerprint(module) != module.fingerprint for module in ours):
+        if not was_built or any(fingerprint(module) != module.fingerprint for module in ours):
             # Only now is there a fingerprint, and can Spack tell a package's environment.
-            self.catalogue = build_catalogue(self.items, self.request.site_file, self.root)
-        for name in self.ready:
-            ensure_launchers(self.catalogue.modules[name], self.cluster)
+            self.catalogue = self.architectures.catalogue()
+        self.architectures.ensure_launchers(self.ready)
 
     def manifest(self) -> Manifest:
         """Make the manifest to publish. It still holds the live generation's check results."""
         modules = {name: self.catalogue.modules[name] for name in self.ready} | self.frozen
-        solved = {i.spack_request: i.install for i in self.items if i.spack_request}
         if self.request.only:
             redefaulted = {folder_of(name) for name, module in modules.items() if module.default}
             modules = {
@@ -184,7 +178,7 @@ class Deployment:
         manifest = Manifest(
             cluster=self.cluster,
             modules=dict(sorted(modules.items())),
-            solved={key: install for key, install in solved.items() if install.complete},
+            solved=self.architectures.solved,
             module_tool=str(self.tool.home),
             existing_trees=self.request.site_file.existing_trees,
             writer=digest(_code_digest(), str(self.root.path)),
@@ -237,6 +231,8 @@ class Deployment:
             return not barred_check(name, manifest)
         if not (self.on_cluster and name in self.selected):
             return False
+        if any(result.name.startswith(IN_A_JOB) for result in results):
+            return True
         ran = any(result.node_type and result.outcome == "passed" for result in results)
         return not ran and bool(node_types_for(manifest.names.builds[name][0], self.cluster))
 
@@ -284,8 +280,8 @@ class Deployment:
 
     def report(self, manifest: Manifest, changed: set[str]) -> Report:
         report = compare(self.live, manifest, changed, self.waiting_for, self.to_install)
-        warnings = tuple(cautions(self.live, manifest, self.root))
-        locks = tuple(self.router.locks.notes())
+        warnings = (*cautions(self.live, manifest, self.root), *self.architectures.gaps(self.ready))
+        locks = tuple(self.architectures.lock_notes())
         return report.model_copy(update={"warnings": warnings, "locks": locks})
 
 

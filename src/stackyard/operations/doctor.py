@@ -1,6 +1,7 @@
 """`stackyard doctor`: why a module will or will not work in this shell on this node."""
 
 import os
+import platform
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -32,7 +33,7 @@ class Diagnosis(Record):
 
 
 def diagnose(wanted: str, root: Root) -> Diagnosis:
-    manifest = root.require_live()
+    manifest = root.require_live().on(platform.machine())
     if reason := manifest.why_unavailable(wanted):
         return Diagnosis(
             module=wanted, build=None, findings=(Finding(level="problem", text=reason),)

@@ -109,7 +109,7 @@ def _find(root: Root, keep: int | None, grace: int | None) -> Garbage:
     from_spack = {
         module.prefix
         for manifest in _readable(root, old).values()
-        for module in manifest.modules.values()
+        for module in manifest.installs
         if module.owner is Owner.SPACK
     }
     return Garbage(
@@ -135,7 +135,7 @@ def _kept_generations(root: Root, history: list[Generation], keep: int, cutoff: 
 
 def _paths_in(manifest: Manifest) -> Iterator[str]:
     yield manifest.module_tool
-    for module in manifest.modules.values():
+    for module in manifest.installs:
         environment = module.environment
         yield from (module.prefix, *module.closed_folders)
         yield from environment.variables.values()

@@ -26,7 +26,7 @@ from stackyard.operations.toolchain import has_toolchain, toolchain_locks
 from stackyard.root.layout import Root
 from stackyard.routes.locked import locks_of
 from stackyard.routes.module_tool import BUNDLED
-from stackyard.routes.route import Context
+from stackyard.routes.route import Context, Downloads
 from stackyard.routes.router import Router
 from stackyard.routes.spack import SpackEnvironment, spack_for
 from stackyard.routes.user_tool import LIBRARIES
@@ -38,19 +38,21 @@ OWN_PYTHON = "3.12"
 def mirror_site(folder: Path, site_file: SiteFile, use_spack: bool) -> Iterator[tuple[str, Path]]:
     """Yields a label and a place for each thing that it has collected."""
     collection, spack = site_file.collection, spack_for(site_file, use_spack)
-    locks = locks_of(collection.select(Spec(BUNDLED))) | locks_of(collection.select(LIBRARIES))
+    locks = locks_of(collection.select(Spec(BUNDLED)))
     locks["Stackyard's own Python"] = _own_python()
     for_spack: list[str] = []
-    # Nothing is installed, so any folder will do as the root.
-    router = Router(Context(site_file, Root(folder), spack))
-    downloads = list(router.downloads())
-    # The other machine can use only what these very locks hold.
-    router.locks.save()
-    for note in router.locks.notes():
-        progress.say(note)
+    downloads = []
+    for side in site_file.for_each_machine():
+        # Nothing is installed, so any folder will do as the root.
+        router = Router(Context(side, Root(folder), spack))
+        downloads += [Downloads(locks_of(side.collection.select(LIBRARIES))), *router.downloads()]
+        # The other machine can use only what these very locks hold.
+        router.locks.save()
+        for note in router.locks.notes():
+            progress.say(note)
     for wanted in downloads:
         locks |= wanted.locks
-        for_spack += wanted.spack_specs
+        for_spack += (spec for spec in wanted.spack_specs if spec not in for_spack)
         for sha256, path in wanted.files.items():
             yield path.name, place_file(path, in_mirror(folder, path.name, sha256))
     packages = {Spec.parse(text).name for text in for_spack}

@@ -42,8 +42,8 @@ class Package:
 
 def with_loaded(manifest: Manifest, names: Iterable[str]) -> list[Module]:
     """Return these modules and all that they load, in order of name."""
-    loads = {name: module.loads for name, module in manifest.modules.items()}
-    return [manifest.modules[name] for name in sorted(with_everything_loaded_by(names, loads))]
+    loaded = with_everything_loaded_by(names, manifest.names.loads)
+    return [manifest.modules[name] for name in sorted(loaded)]
 
 
 def builds_named(manifest: Manifest, wanted: Iterable[str]) -> list[str]:
@@ -69,6 +69,10 @@ class PackageReader:
         }
 
     def packages_of(self, module: Module) -> list[Package]:
+        """List what the module holds, on any architecture."""
+        return list(dict.fromkeys(p for each in module.installs for p in self._in_install(each)))
+
+    def _in_install(self, module: Module) -> list[Package]:
         if not module.components:
             return []
         prefixes = [Path(module.prefix)]

@@ -17,6 +17,8 @@ class Change(Record):
     route: str = ""
     prefix: str = ""
     waiting_for: str = ""
+    # Empty for a module that is not known to be for any one architecture.
+    machines: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     # True where a published module gets another install, which has to be made.
     rebuilds: bool = False
@@ -41,6 +43,8 @@ class Report(Record):
         for change in self.modules:
             detail = f"waiting for {change.waiting_for}" if change.waiting_for else ""
             yield f"{change.action:<7}{change.name}  ({detail or change.route + ' route'})"
+            if change.machines[1:]:
+                yield f"  for {' and '.join(change.machines)}"
             if change.rebuilds:
                 yield f"  rebuilds its install, as {change.prefix}"
             yield from (f"  {package}" for package in change.packages)
@@ -83,9 +87,10 @@ def compare(
                 action=action,
                 route=module.owner,
                 prefix=module.prefix,
+                machines=tuple(each.machine for each in module.installs if each.machine),
                 checks=checks,
                 rebuilds=name in to_install and name in live.modules,
-                packages=tuple(_package_changes(before, module)),
+                packages=tuple(_package_changes_on_each_machine(before, module)),
             )
         )
     changes += [
@@ -101,6 +106,12 @@ def republished(replaced: Manifest, live: Manifest, generation: int) -> Report:
     changed = {name for name, m in live.modules.items() if replaced.modules.get(name) != m}
     report = compare(replaced, live.model_copy(update={"results": {}}), changed, {})
     return report.model_copy(update={"generation": generation})
+
+
+def _package_changes_on_each_machine(before: Module, after: Module) -> Iterator[str]:
+    yield from _package_changes(before.on(after.machine), after)
+    if (twin := after.twin) and (earlier := before.on(twin.machine)).machine == twin.machine:
+        yield from (f"{change} on {twin.machine}" for change in _package_changes(earlier, twin))
 
 
 def _package_changes(before: Module, after: Module) -> Iterator[str]:

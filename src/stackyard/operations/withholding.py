@@ -40,21 +40,27 @@ def withhold(manifest: Manifest, root: Root) -> tuple[Manifest, list[ClosedFolde
 
     Only a member can give a folder to a group, so other groups' modules stay as they are.
     """
-    modules, folders = dict(manifest.modules), []
+    modules, folders = dict(manifest.modules), list[ClosedFolder]()
     for name, module in manifest.modules.items():
-        if not (module.group and is_member(module.group)):
-            continue
-        module, files = split(module)
-        if files:
-            folders.append(ClosedFolder.holding(files, module, root))
-            module = module.model_copy(update={"withheld": str(folders[-1].path)})
-        if any(expected := [check.expect for check in module.checks]):
-            folders.append(ClosedFolder.holding({EXPECTED: json.dumps(expected)}, module, root))
-            checks = tuple(check.model_copy(update={"expect": ()}) for check in module.checks)
-            withheld = {"checks": checks, "withheld_checks": str(folders[-1].path)}
-            module = module.model_copy(update=withheld)
-        modules[name] = module
+        if module.group and is_member(module.group):
+            modules[name] = _public_part(module, root, folders)
     return (manifest.with_modules(modules) if folders else manifest), folders
+
+
+def _public_part(module: Module, root: Root, folders: list[ClosedFolder]) -> Module:
+    """Return what all may read of a module, and add the folders for the rest to `folders`."""
+    module, files = split(module)
+    changes: dict[str, object] = {}
+    if files:
+        folders.append(ClosedFolder.holding(files, module, root))
+        changes["withheld"] = str(folders[-1].path)
+    if any(expected := [check.expect for check in module.checks]):
+        folders.append(ClosedFolder.holding({EXPECTED: json.dumps(expected)}, module, root))
+        changes["checks"] = tuple(each.model_copy(update={"expect": ()}) for each in module.checks)
+        changes["withheld_checks"] = str(folders[-1].path)
+    if module.twin:
+        changes["twin"] = _public_part(module.twin, root, folders)
+    return module.model_copy(update=changes)
 
 
 def without_restricted_output(manifest: Manifest) -> Manifest:

@@ -32,7 +32,8 @@ def text_of(name: str, manifest: Manifest, root: Path) -> ModuleText:
         return ModuleText(wrapped_prose(manifest.unavailable[name]))
     module = builds[-1]
     page = "" if module.hidden else root / DOCS / f"{page_stem(module.application)}.html"
-    advice = {b.name: guard_for(b.needs, manifest.cluster).advice for b in builds if b.needs}
+    demanding = (build for build in builds if build.needs and not build.twin)
+    advice = {b.name: guard_for(b.needs, manifest.cluster).advice for b in demanding}
     text = render("render/help.txt", name=name, builds=builds, advice=advice, page=page)
     # A short name's builds differ in their packages. A package that is named like a module would
     # take over the search for that module.

@@ -141,7 +141,7 @@ class _Writer:
                 build.name,
                 "default" if build is self.default else "deprecated" if build.deprecated else "",
                 "\n".join((*build.loads_existing, *build.loads)) or "nothing",
-                build.needs.summary(),
+                build.needs_summary,
             )
             for build in self.builds
         ]
@@ -162,7 +162,8 @@ class _Writer:
 
         rows = [("Module", *nodes), ("Ask with", *(n.request or "-" for n in nodes.values()))]
         rows += [
-            (b.name, *(verdict(n.lacks(b.needs)) for n in nodes.values())) for b in self.builds
+            (b.name, *(verdict(n.lacks(b.on(n.machine).needs)) for n in nodes.values()))
+            for b in self.builds
         ]
         yield Block("table", label="Builds against node types", rows=rows)
 

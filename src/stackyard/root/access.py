@@ -76,7 +76,7 @@ def _licensed_groups(manifest: Manifest) -> dict[Path, str]:
     """Each folder that the manifest uses, with the group that it is closed to, if any."""
     groups = {Path(manifest.module_tool).parent: ""}
     # Where two modules share an install, the restricted one decides.
-    for module in sorted(manifest.modules.values(), key=lambda module: module.group):
+    for module in sorted(manifest.installs, key=lambda module: module.group):
         if module.owner is Owner.STORE:
             for used in store.with_all_that_it_uses(Path(module.prefix)):
                 groups.setdefault(used, "")

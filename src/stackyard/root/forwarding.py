@@ -5,6 +5,7 @@ that its link can follow that module through later rebuilds.
 """
 
 import os
+import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -23,12 +24,13 @@ RECORD = ".forwards.json"
 
 class Forwards(Record):
     format: Literal[1] = 1
-    # By the name of a folder in the store: the module that had it, and its Python release.
+    # By the name of a folder in the store: the module that had it, and its `_kind`.
     modules: dict[str, tuple[str, str]] = {}
 
 
-def _python_release(module: Module) -> str:
-    return ".".join(module.python.split(".")[:2])
+def _kind(module: Module) -> str:
+    """Name what a venv cannot change: the release of Python, and the architecture."""
+    return f"{'.'.join(module.python.split('.')[:2])} {module.machine or platform.machine()}"
 
 
 def note_successors(root: Root, old: Iterable[Manifest], live: Manifest) -> dict[str, Path]:
@@ -38,18 +40,18 @@ def note_successors(root: Root, old: Iterable[Manifest], live: Manifest) -> dict
     with suppress(Damaged):
         known = read_record(Forwards, path)
     owners = dict(known.modules)
-    for module in (module for manifest in old for module in manifest.modules.values()):
+    for module in (module for manifest in old for module in manifest.installs):
         if module.owner is Owner.STORE and module.name in live.modules:
-            owners[Path(module.prefix).name] = (module.name, _python_release(module))
-    in_use = {Path(module.prefix).name for module in live.modules.values()}
+            owners[Path(module.prefix).name] = (module.name, _kind(module))
+    in_use = {Path(module.prefix).name for module in live.installs}
     owners = {folder: owner for folder, owner in owners.items() if folder not in in_use}
     if owners != known.modules:
         write_atomically(path, Forwards(modules=owners).model_dump_json())
+    successors = {(module.name, _kind(module)): module for module in live.installs}
     return {
-        folder: _link_text(root, Path(successor.prefix))
-        for folder, (name, python) in owners.items()
-        # A venv cannot move to another release of Python.
-        if (successor := live.modules.get(name)) and _python_release(successor) == python
+        folder: _link_text(root, Path(successors[owner].prefix))
+        for folder, owner in owners.items()
+        if owner in successors
     }
 
 

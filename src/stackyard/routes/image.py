@@ -43,6 +43,7 @@ class ImageEntry(Entry):
 
 class ImageRoute(Route[ImageEntry]):
     entry_type = ImageEntry
+    assumes_this_machine = True
 
     def items(self, listed: Listed[ImageEntry]) -> list[Item]:
         if self._is_awaited(listed):

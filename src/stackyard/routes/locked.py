@@ -1,6 +1,7 @@
 """Items that Stackyard installs in the root's store, from a lock and without Spack."""
 
 import os
+import platform
 import re
 from abc import abstractmethod
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from stackyard.base.errors import NotForMachine
 from stackyard.config.build import Build
 from stackyard.config.entry import Entry, Listed
 from stackyard.config.lockfile import Lock
 from stackyard.locked.contents import COMMANDS
-from stackyard.locked.in_store import ensure_installed, store_prefix
+from stackyard.locked.in_store import ensure_installed, native_interpreter, store_prefix
 from stackyard.locked.python_home import ENVIRONMENT
 from stackyard.model.fields import OneOrMore, expand
 from stackyard.model.manifest import Install
@@ -55,6 +57,9 @@ def item_in_store(
 ) -> Item:
     """An item that installs a build, with the administrator's own `wheel` if it needs one."""
     python = build.interpreter
+    sources = [each.name for each in build.lock.wheels if not each.file.endswith(".whl")]
+    if sources and build.machine != platform.machine():
+        raise NotForMachine(f"{sources[0]} has no wheel, and this node cannot build it")
     item = Item(
         entry,
         where,
@@ -108,9 +113,12 @@ def _activation(build: Build, prefix: Path) -> Environment:
 
 
 def locks_of(build: Build) -> dict[str, Lock]:
-    """The locks of a build and of its interpreter, by a label that tells variations apart."""
-    return {
-        f"{each.spec} ({each.lock.digest[:7]})" if each.site_lock else str(each.spec): each.lock
-        for each in (build, build.interpreter)
-        if each
-    }
+    """The locks that installing a build reads, by a label that tells variations apart."""
+    compiler = native_interpreter(build) if build.machine != platform.machine() else None
+    return {_label(each): each.lock for each in (build, build.interpreter, compiler) if each}
+
+
+def _label(build: Build) -> str:
+    variation = f" ({build.lock.digest[:7]})" if build.site_lock else ""
+    machine = f" for {build.machine}" if build.machine != platform.machine() else ""
+    return f"{build.spec}{variation}{machine}"

@@ -1,10 +1,11 @@
 """The prefix route: software that is already there. It is only ever read."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from stackyard.base.disk import is_closed
-from stackyard.base.errors import BadInput
+from stackyard.base.errors import BadInput, NotForMachine
 from stackyard.config.entry import UNSET, Entry, FullName, Listed, SpecText
 from stackyard.model.fields import Lines, PathText, expand
 from stackyard.model.manifest import Install
@@ -16,6 +17,7 @@ from stackyard.routes.setup_scripts import effect_of_conda_activation, effect_of
 
 # Already on every PATH. Moving them to the front would hide every other module's programs.
 SYSTEM_PREFIXES = (Path("/"), Path("/usr"))
+_ELF_MACHINES = {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}
 _FOLDERS = {
     "PATH": ("bin",),
     "MANPATH": ("share/man", "man"),
@@ -50,8 +52,26 @@ class PrefixRoute(Route[PrefixEntry]):
                 f"the prefix {prefix} is not a folder; correct it, or add `optional: true` "
                 "to deploy the rest without it"
             )
+        site_file = self.context.site_file
+        if site_file.is_mixed and not entry.needs.machine:
+            found = _machines_of(prefix)
+            if found and site_file.machine not in found:
+                raise NotForMachine(f"the programs in {prefix} are for {min(found)}")
         install = _install(entry, prefix, Environment() if missing else _settings(entry, prefix))
         return [Item(entry, listed.where(), install, waiting_for=missing)]
+
+
+def _machines_of(prefix: Path) -> set[str]:
+    """Tell the architectures of the binaries at the top of a prefix, from their headers."""
+    folders = () if prefix in SYSTEM_PREFIXES else ("bin", "lib", "lib64")
+    found = set()
+    for path in (path for folder in folders for path in prefix.glob(f"{folder}/*")):
+        with suppress(OSError):
+            if path.is_file():
+                with path.open("rb") as stream:
+                    header = stream.read(20)
+                found.add(header.startswith(b"\x7fELF") and _ELF_MACHINES.get(header[18:]))
+    return {machine for machine in found if machine}
 
 
 def _settings(entry: PrefixEntry, prefix: Path) -> Environment:

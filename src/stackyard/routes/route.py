@@ -56,6 +56,8 @@ class Route(Protocol[EntryT]):
 
     entry_type: type[EntryT]
     context: Context
+    # True where nothing tells an entry's architecture. It is this node's, unless `needs` says.
+    assumes_this_machine: bool = False
 
     def __init__(self, context: Context) -> None:
         self.context = context

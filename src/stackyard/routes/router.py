@@ -1,11 +1,14 @@
 """Hands each entry of a site to its route."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import platform
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from stackyard.base.errors import Mistakes
+from stackyard.base.errors import Mistakes, NotForMachine
 from stackyard.base.parallel import run_all
+from stackyard.config.entry import Entry, Listed
 from stackyard.config.site import SiteFile
 from stackyard.routes.conda import CondaRoute
 from stackyard.routes.image import ImageRoute
@@ -26,6 +29,8 @@ ROUTES: tuple[type[Route[Any]], ...] = (
 )
 ENTRY_TYPES = tuple(route.entry_type for route in ROUTES)
 PARALLEL_INSTALLS = 4
+AS_THE_ENTRY_SAYS = "its `needs` rule that out"
+Answer = TypeVar("Answer")
 
 
 def read_site(path: Path) -> SiteFile:
@@ -33,20 +38,19 @@ def read_site(path: Path) -> SiteFile:
 
 
 class Router:
+    """Serves one architecture of a site."""
+
     def __init__(self, context: Context) -> None:
-        self._entries = context.site_file.entries
+        self._site_file = context.site_file
         self.locks = context.locks
         self._routes = {route.entry_type: route(context) for route in ROUTES}
+        # The entries that this architecture goes without, each with the reason.
+        self.lacking: dict[Listed[Entry], str] = {}
 
-    def resolve(self) -> list[Item]:
+    def resolve(self) -> dict[Listed[Entry], list[Item]]:
         """Find where each entry goes. This may ask Spack to solve, and installs nothing."""
-        mistakes = Mistakes()
-        groups: list[Iterable[Item]] = []
-        for listed in self._entries:
-            with mistakes.noted(listed.where()):
-                groups.append(self._routes[type(listed.entry)].items(listed))
-        mistakes.report()
-        return [item for group in groups for item in group]
+        groups = self._for_each_entry(lambda route, listed: route.items(listed))
+        return {listed: list(group) for listed, group in groups.items()}
 
     def install(self, items: Sequence[Item]) -> None:
         """Write new locks, and install the items. A failure does not stop those beside it."""
@@ -56,17 +60,36 @@ class Router:
             route.install(items)
 
     def lock(self) -> None:
-        """Write the site's new locks. If any entry cannot be locked, none is written."""
-        mistakes = Mistakes()
-        for listed in self._entries:
-            with mistakes.noted(listed.where()):
-                self._routes[type(listed.entry)].lock(listed)
-        mistakes.report()
-        self.locks.save()
+        """Make the site's new locks, which `locks.save` then writes."""
+        self._for_each_entry(lambda route, listed: route.lock(listed))
 
-    def downloads(self) -> Iterator[Downloads]:
-        mistakes = Mistakes()
-        for listed in self._entries:
+    def downloads(self) -> list[Downloads]:
+        return list(self._for_each_entry(lambda route, listed: route.downloads(listed)).values())
+
+    def _for_each_entry(
+        self, ask: Callable[[Route[Any], Listed[Entry]], Answer]
+    ) -> dict[Listed[Entry], Answer]:
+        mistakes, answers = Mistakes(), {}
+        for listed in self._site_file.entries:
             with mistakes.noted(listed.where()):
-                yield self._routes[type(listed.entry)].downloads(listed)
+                try:
+                    answers[listed] = ask(self._route_for(listed.entry), listed)
+                except NotForMachine as reason:
+                    if not self._site_file.is_mixed:
+                        raise
+                    self.lacking[listed] = str(reason)
         mistakes.report()
+        return answers
+
+    def _route_for(self, entry: Entry) -> Route[Any]:
+        route, site_file = self._routes[type(entry)], self._site_file
+        if site_file.is_mixed and entry.needs.machine in ("", *self._machines):
+            if not entry.needs.can_be_met_on(site_file.machine):
+                raise NotForMachine(AS_THE_ENTRY_SAYS)
+            if route.assumes_this_machine and not (site_file.is_native or entry.needs.machine):
+                raise NotForMachine(f"add an entry with `needs: {{machine: {site_file.machine}}}`")
+        return route
+
+    @cached_property
+    def _machines(self) -> set[str]:
+        return {platform.machine(), *(each.machine for each in self._site_file.for_each_machine())}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stackyard.base.errors import BadInput
+from stackyard.base.errors import BadInput, NotForMachine
 from stackyard.config.application import Application
 from stackyard.config.build import ALL_NAMED, INTERPRETER, Build, Recipe
 from stackyard.config.entry import Entry
@@ -31,6 +31,7 @@ class SiteBuilds:
     def __init__(self, site_file: SiteFile, locks: SiteLocks) -> None:
         self._collection, self._locks = site_file.collection, locks
         self._nodes = site_file.cluster.nodes.values()
+        self._is_mixed = site_file.is_mixed
 
     def select(self, spec: Spec, entry: Entry | None = None, added: Wanted | None = None) -> Build:
         """Choose an application's build, listed or not, with the `added` packages."""
@@ -38,6 +39,9 @@ class SiteBuilds:
         try:
             listed = self._collection.select(spec)
         except BadInput as unlisted:
+            # Releases are modelled on listed ones, and the recipe knows of no files for this one.
+            if isinstance(unlisted, NotForMachine) and self._is_mixed:
+                raise
             if not (draft := nearest_listed(spec, self._collection)):
                 raise
             try:

@@ -1,5 +1,6 @@
 """The locks that belong to a site, in locks/ beside its file."""
 
+import platform
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
@@ -55,7 +56,7 @@ class SiteLocks:
                 with progress.step(f"Resolving {path}"):
                     return make_lock(inputs, interpreter, machine, previous or start or Lock())
             except Unsolvable as error:
-                raise Conflict(str(error)) from None
+                raise Conflict(f"{error}{self._way_around()}") from None
 
         return self.current(path, partial(why_stale, inputs=inputs), make)
 
@@ -80,6 +81,14 @@ class SiteLocks:
             lock = make(lock)
         self._given[path] = lock
         return lock
+
+    def _way_around(self) -> str:
+        site_file = self._site_file
+        others = [each.machine for each in site_file.for_each_machine() if each is not site_file]
+        if site_file.is_native and not others:
+            return ""
+        other = next(iter(others), platform.machine())
+        return f"\nThat was for {site_file.machine}. To do without it: needs: {{machine: {other}}}"
 
     def _refusal(self, path: Path, why_not: str) -> BadInput:
         state = self._reasons[path].replace("it was", "is", 1)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -85,6 +86,8 @@ class SpackEnvironment:
             settings["mirrors"] = {"stackyard-mirror": mirror.as_uri()}
         if node:
             settings["packages"] = {"all": {"target": [node.target]}}
+            if collection.machine != platform.machine():
+                settings["packages"]["all"]["require"] = [f"target={collection.machine}:"]
             settings["concretizer"]["targets"] = {"host_compatible": False}
         (self._folder / "spack.yaml").write_text(yaml.safe_dump({"spack": settings}))
 

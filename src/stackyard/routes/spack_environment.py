@@ -30,6 +30,7 @@ class EnvironmentEntry(Entry):
 
 class EnvironmentRoute(Route[EnvironmentEntry]):
     entry_type = EnvironmentEntry
+    assumes_this_machine = True
 
     def items(self, listed: Listed[EnvironmentEntry]) -> list[Item]:
         folder = listed.path_to(listed.entry.environment)

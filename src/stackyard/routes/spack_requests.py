@@ -40,7 +40,7 @@ class SpackRequests:
     @cached_property
     def _build_node(self) -> BuildNode | None:
         cluster, folder = self._context.site_file.cluster, self._context.root.logs / "build"
-        node_type = cluster.jobs.build_node_type
+        node_type = cluster.builder_for(self._context.site_file.machine)
         return BuildNode(cluster, node_type, folder) if node_type else None
 
     @cached_property
@@ -77,7 +77,7 @@ class SpackRequests:
             self._context.spack,
             [*dict.fromkeys(self._specs[listed] for listed in group)],
             self._context.site_file.spack_scopes,
-            None if are_locked else self._build_node,
+            None if are_locked and self._context.site_file.is_native else self._build_node,
             self._collection,
         )
         try:

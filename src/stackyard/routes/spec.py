@@ -6,12 +6,13 @@ from pathlib import Path
 
 from pydantic import Field
 
-from stackyard.base.errors import BadInput, did_you_mean
+from stackyard.base.errors import BadInput, NotForMachine, did_you_mean
 from stackyard.base.hashing import file_sha256, is_intact
 from stackyard.base.paths import in_mirror, mirror_folder
 from stackyard.base.record import Record
 from stackyard.config.build import Build
 from stackyard.config.entry import Entry, Listed, SpecText
+from stackyard.config.lockfile import PLATFORMS
 from stackyard.config.site import SiteFile
 from stackyard.locked.in_store import store_prefix
 from stackyard.model.fields import Line, Lines, Sha256, version_order
@@ -51,6 +52,7 @@ class SpecRoute(Route[SpecEntry]):
             return self._requests.add(listed, wanted)
         if not build:
             raise self._needs_spack(entry)
+        self._refuse_wheel_of_other_machine(entry)
         store = self.context.root.store
         wheel, missing = _supplied_wheel(build, listed, store)
         sha256 = entry.wheel.sha256 if entry.wheel else ""
@@ -102,12 +104,27 @@ class SpecRoute(Route[SpecEntry]):
         """Empty where Spack cannot help: it knows no site's prefixes, wheels or locks."""
         if entry.wheel or (build and build.site_lock):
             return ""
+        site_file = self.context.site_file
+        if not site_file.is_native:
+            # What is only unpacked needs no job, so it goes to the store.
+            if build and not build.line.from_source:
+                return ""
+            if not site_file.cluster.builder_for(site_file.machine):
+                raise NotForMachine(
+                    "Spack must build it on such a node; name one in `jobs: build_node_types`"
+                )
         if not build:
             return entry.spec
         lacks_wheel = build.line.supplied and not build.line.from_source
         if lacks_wheel or any(_providers_of(build, self.context.site_file).values()):
             return ""
         return str(Spec(build.package, build.line.version, True, build.variants))
+
+    def _refuse_wheel_of_other_machine(self, entry: SpecEntry) -> None:
+        site_file = self.context.site_file
+        for machine in PLATFORMS.keys() - {site_file.machine} if site_file.is_mixed else ():
+            if entry.wheel and entry.wheel.file.endswith(f"_{machine}.whl"):
+                raise NotForMachine(f"its wheel is for {machine}")
 
     def _needs_spack(self, entry: SpecEntry) -> BadInput:
         if entry.wheel:
