@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from debian_tools import RELEASES, debian_tool
 from hypothesis import HealthCheck, settings
+from release_support import Release
 from scheduler_support import running
 from spack_support import Spack, scope_for_six
 from support import (
@@ -178,3 +179,8 @@ def on_root(deploy):
 @pytest.fixture
 def lmod_tool(tool):
     return tool if (tool / "libexec/spider").exists() else pytest.skip("only Lmod has a cache")
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    return Release.unpacked_in(tmp_path_factory.mktemp("release"))

@@ -134,13 +134,15 @@ def alone_in(folder):
         yield
 
 
-def locked_tool(name, installs):
+def locked_tool(name, installs, machine="x86_64"):
     """A program from conda-forge that only the tests need."""
     prefix = installs / "tools" / name
     with alone_in(installs):
         if not store.is_complete(prefix):
             with store.filling(prefix):
-                install_conda(read_lock(CHECKOUT / f"tests/locks/{name}.x86_64.json"), prefix, {})
+                install_conda(
+                    read_lock(CHECKOUT / f"tests/locks/{name}.{machine}.json"), prefix, {}
+                )
     return prefix / "conda"
 
 

@@ -1,17 +1,11 @@
 """What the last release made, used with today's code: a root, a site file, a shell and a venv."""
 
 import pytest
-from release_support import Release
 from support import PRODUCT, User, stackyard, vendor, write_site
 
 # The smallest locked application with a Python of its own.
 APPLICATION = "libs/stackyard-libraries"
 IN_THE_VENV = "env/bin/python -c 'import click, mine; print(mine.ANSWER)'"
-
-
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    return Release.unpacked_in(tmp_path_factory.mktemp("release"))
 
 
 def hello(folder, version):
