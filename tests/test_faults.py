@@ -116,10 +116,10 @@ def test_kill_at_each_step(site, tmp_path):
         "filling",
         "written",
         "subprocess.Popen run",
-        "os.rename seal",
         "os.symlink _point",
     ):
         assert place in steps
+    assert re.search(r"os.rename rename_durably:\d+ seal", steps)
     site.assert_next_deploy_succeeds()
 
 
