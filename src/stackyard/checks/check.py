@@ -19,7 +19,7 @@ from stackyard.model.manifest import CheckResult, Manifest
 from stackyard.model.module import Check, Module
 from stackyard.render.init import render_init
 from stackyard.render.modulefiles import files_to_load
-from stackyard.root.layout import write_files
+from stackyard.root.layout import LUA_TREE, TCL_TREE, write_files
 
 LOAD_CHECK = "load and unload"
 _BOOKKEEPING = re.compile(
@@ -65,7 +65,9 @@ def prepare(name: str, subject: Subject, logs: Path) -> Path:
     folder, manifest = _folder(name, logs), subject.manifest
     clear_away(folder)
     trees = _excerpt(name, subject, folder) if manifest.is_large else subject.trees
-    script = render("checks/check.sh", name=name, module=manifest.modules.get(name))
+    # Each start of the module tool is a third of a small check, and `module use` would be one.
+    tree = trees / _tree_of(manifest) if manifest.is_large else None
+    script = render("checks/check.sh", name=name, module=manifest.modules.get(name), tree=tree)
     write_files(folder, {"init.sh": render_init(trees, manifest)["init.sh"], "check.sh": script})
     (folder / "home").mkdir(exist_ok=True)
     return folder
@@ -74,8 +76,13 @@ def prepare(name: str, subject: Subject, logs: Path) -> Path:
 def _excerpt(name: str, subject: Subject, folder: Path) -> Path:
     """Just the files that this load reads. Lmod would walk the whole tree for each check."""
     paths = files_to_load(name, subject.manifest, subject.trees)
-    write_files(folder, {path: (subject.trees / path).read_text() for path in paths})
+    own = (path for path in paths if path.startswith(f"{_tree_of(subject.manifest)}/"))
+    write_files(folder, {path: (subject.trees / path).read_text() for path in own})
     return folder
+
+
+def _tree_of(manifest: Manifest) -> str:
+    return LUA_TREE if Path(manifest.module_tool, "libexec/lmod").exists() else TCL_TREE
 
 
 def _environment(path: Path) -> dict[str, str]:
