@@ -12,7 +12,6 @@ from pathlib import Path
 
 from stackyard.base.errors import WorkFailed, last_lines
 from stackyard.base.parallel import usable_cores
-from stackyard.locked.client_settings import clean_environment
 
 ENVIRONMENT = "conda"
 # Read by pip 23 and newer.
@@ -53,6 +52,9 @@ class PythonHome:
 
     def run(self, *arguments: str | Path, check: bool = True, **variables: str) -> None:
         """Run this Python, with none of the administrator's settings for Python or pip."""
+        # It loads ssl, which a deploy with nothing to install does without.
+        from stackyard.locked.client_settings import clean_environment
+
         result = subprocess.run(
             [self.executable, "-E", "-s", *arguments],
             stdout=subprocess.PIPE,
