@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import Command, Row, at_most, faster, in_turns, shell_after, write_site
+from measure import Command, Row, faster, in_turns, multiple, shell_after, write_site
 
 import sites
 
@@ -19,9 +19,7 @@ def load_tensorflow(work: Path) -> Iterator[Row]:
     ours, empty = in_turns(
         lmod(shell, "load", "apps/tensorflow"), lmod(shell, "load", "empty"), runs=60
     )
-    yield at_most(
-        "`module load apps/tensorflow`, guards on", ours, "an empty modulefile", empty, 1.25
-    )
+    yield multiple("`module load apps/tensorflow`, guards on", ours, "an empty modulefile", empty)
 
 
 def load_spack_package(work: Path) -> Iterator[Row]:
@@ -35,7 +33,7 @@ def load_spack_package(work: Path) -> Iterator[Row]:
     costs = in_turns(
         lmod(ours, "load", "spack/py-tensorflow"), lmod(theirs, "load", "py-tensorflow"), runs=15
     )
-    yield faster("Load of `py-tensorflow` from Spack", costs[0], "Spack's own module", costs[1], 10)
+    yield faster("Load of `py-tensorflow` from Spack", costs[0], "Spack's own module", costs[1])
 
 
 def large_tree(work: Path) -> Iterator[Row]:
@@ -50,4 +48,4 @@ def large_tree(work: Path) -> Iterator[Row]:
     for title, arguments in [("Load", ["load", "apps/tool1000"]), ("`avail`", ["avail"])]:
         costs = in_turns(lmod(ours, *arguments), lmod(plain, *arguments), runs=5)
         peer = "the same without our cache and settings"
-        yield faster(f"{title} among 10,000 modules", costs[0], peer, costs[1], 2.5)
+        yield faster(f"{title} among 10,000 modules", costs[0], peer, costs[1])

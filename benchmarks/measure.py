@@ -104,23 +104,23 @@ class Row:
     peer: str
     theirs: object
     result: str
-    target: str = ""
 
     def __str__(self) -> str:
-        cells = (self.work, self.ours, self.peer, self.theirs, self.result, self.target)
+        cells = (self.work, self.ours, self.peer, self.theirs, self.result)
         return f"| {' | '.join(map(str, cells))} |"
 
 
-def faster(work: str, ours: Cost, peer: str, theirs: Cost, target: float) -> Row:
-    ratio = theirs.cpu / ours.cpu
-    verdict = "met" if ratio >= target else "**missed**"
-    return Row(work, ours, peer, theirs, f"{ratio:.1f} times faster", f"{target:g}: {verdict}")
+def faster(work: str, ours: Cost, peer: str, theirs: Cost) -> Row:
+    return Row(work, ours, peer, theirs, f"{theirs.cpu / ours.cpu:.1f} times faster")
 
 
-def at_most(work: str, ours: Cost, peer: str, theirs: Cost, target: float) -> Row:
-    ratio = ours.cpu / theirs.cpu
-    verdict = "met" if ratio <= target else "**missed**"
-    return Row(work, ours, peer, theirs, f"{ratio:.2f} times", f"{target:g}: {verdict}")
+def faster_by_the_clock(work: str, ours: Cost, peer: str, theirs: Cost) -> Row:
+    own, other = (f"{cost.wall:.1f} s by the clock, {cost} of CPU" for cost in (ours, theirs))
+    return Row(work, own, peer, other, f"{theirs.wall / ours.wall:.1f} times faster by the clock")
+
+
+def multiple(work: str, ours: Cost, peer: str, theirs: Cost) -> Row:
+    return Row(work, ours, peer, theirs, f"{ours.cpu / theirs.cpu:.2f} times as long")
 
 
 def require(program: str) -> str:

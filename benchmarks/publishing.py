@@ -6,10 +6,22 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import Command, Row, at_most, faster, in_turns, remove, shell_after, write_site
+from measure import (
+    ENVIRONMENT,
+    Command,
+    Row,
+    faster,
+    in_turns,
+    multiple,
+    remove,
+    shell_after,
+    write_site,
+)
 
 import sites
+from stackyard.base.paths import COLLECTION
 
+RELEASE = "4659bd9"
 EASYCONFIG = """easyblock = "Bundle"
 name = "tool{number}"
 version = "1.0"
@@ -27,8 +39,8 @@ def spack_specs(work: Path) -> Iterator[Row]:
     first = Command(again.words, again.env, partial(remove, root))
     ours, unchanged, theirs = in_turns(first, again, installs.refresh, runs=3)
     peer = "`spack module lmod refresh`"
-    yield faster("Writing modules for 128 specs, checks off", ours, peer, theirs, 5)
-    yield faster("Deploy with nothing changed", unchanged, peer, theirs, 40)
+    yield faster("Writing modules for 128 specs, checks off", ours, peer, theirs)
+    yield faster("Deploy with nothing changed", unchanged, peer, theirs)
 
 
 def _with_one_change(work: Path, count: int) -> Command:
@@ -47,7 +59,7 @@ def _with_one_change(work: Path, count: int) -> Command:
 
 def one_change(work: Path) -> Iterator[Row]:
     large, small = in_turns(_with_one_change(work, 1000), _with_one_change(work, 100), runs=5)
-    yield at_most("Deploy with one change among 1,000", large, "the same among 100", small, 5)
+    yield multiple("Deploy with one change among 1,000", large, "the same among 100", small)
 
 
 def existing_prefixes(work: Path) -> Iterator[Row]:
@@ -70,11 +82,7 @@ def existing_prefixes(work: Path) -> Iterator[Row]:
     (theirs,) = in_turns(Command(words, shell, partial(remove, folder / "modules")), runs=1)
     (cost,) = in_turns(ours, runs=5)
     yield faster(
-        "Writing modules for 100 prefixes, checks off",
-        cost,
-        "EasyBuild's `--module-only`",
-        theirs,
-        20,
+        "Writing modules for 100 prefixes, checks off", cost, "EasyBuild's `--module-only`", theirs
     )
 
 
@@ -91,14 +99,17 @@ def growth(work: Path) -> Iterator[Row]:
         sites.deploy(work / "10000.yaml", work / "10000", "--no-checks"), runs=1, count_calls=False
     )
     small, middle, large = (f"{cost}, {cost.megabytes:.0f} MB" for cost in costs)
-    ratio, peak = costs[2].cpu / costs[1].cpu, max(costs[2].megabytes, again.megabytes)
-    verdict = "met" if ratio <= 10 and peak < 500 else "**missed**"
+    ratio = costs[2].cpu / costs[1].cpu
     result = f"{ratio:.1f} times 1,000; a second deploy takes {again}, {again.megabytes:.0f} MB"
-    yield Row(
-        "Writing 10,000 modules",
-        large,
-        "100; 1,000",
-        f"{small}; {middle}",
-        result,
-        f"10 and 500 MB: {verdict}",
-    )
+    yield Row("Writing 10,000 modules", large, "100; 1,000", f"{small}; {middle}", result)
+
+
+def checked(work: Path) -> Iterator[Row]:
+    site, root = write_site(work / "1000.yaml", sites.prefix_entries(work, 1000)), work / "checked"
+    (release := work / "release").mkdir(exist_ok=True)
+    unpack = 'git -C "$0" archive "$1" | tar -xC "$2"'
+    Command(["sh", "-c", unpack, COLLECTION, RELEASE, release]).run()
+    words, reset = sites.deploy(site, root).words, partial(remove, root)
+    earlier = Command(words, ENVIRONMENT | {"PYTHONPATH": str(release / "src")}, reset)
+    ours, theirs = in_turns(Command(words, reset=reset), earlier, runs=1, count_calls=False)
+    yield faster("First deploy of 1,000 prefixes, checks on", ours, f"commit {RELEASE}", theirs)

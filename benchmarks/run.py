@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import click
+import importing
 import installing
 import loading
 import publishing
@@ -20,8 +21,11 @@ BENCHMARKS = {
         publishing.one_change,
         publishing.existing_prefixes,
         publishing.growth,
+        publishing.checked,
         installing.first_install,
-        installing.importing,
+        importing.paths,
+        importing.slow_file_system,
+        importing.local_disk,
         installing.disk,
         installing.start_up,
         installing.two_jobs,
@@ -38,15 +42,13 @@ def main(names: tuple[str, ...], work: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.path.abspath(work or scratch))
         folder.mkdir(parents=True, exist_ok=True)
-        print(
-            "| Work | Ours | Compared with | Theirs | Result | Target |\n|---|---|---|---|---|---|"
-        )
+        print("| Work | Ours | Compared with | Theirs | Result |\n|---|---|---|---|---|")
         for name in names or BENCHMARKS:
             try:
                 for row in BENCHMARKS[name](folder):
                     print(row, flush=True)
             except Unavailable as reason:
-                print(f"| {name} | | | | not measured: {reason} | |")
+                print(f"| {name} | | | | not measured: {reason} |")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,18 @@
 """What the benchmarks work on. Each is made once in the work folder, and kept."""
 
+import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import uv
 import yaml
-from measure import ENVIRONMENT, STACKYARD, Command, require, write_site
+from measure import ENVIRONMENT, STACKYARD, Command, remove, require, write_site
+
+from stackyard.config.build import Build
+from stackyard.config.lockfile import Lock
+from stackyard.locked.download import download_lock
 
 # Its graph has 128 packages, 62 of them needed at run time.
 SPACK_ROOT_SPEC = "py-tensorflow~cuda~nccl"
@@ -34,6 +41,24 @@ def deploy(site: Path, root: Path, *options: str) -> Command:
 def default_root(work: Path) -> Path:
     Command([*STACKYARD, "deploy", "--no-spack", "--root", work / "default"]).run()
     return work / "default"
+
+
+def by_hand(build: Build, work: Path, installer: str = "pip") -> Command:
+    """Install the same Python and packages, all from disk, and run the application's example."""
+    assert build.interpreter
+    prefix = work / f"{build.package}-by-{installer}"
+    packages = [f"python={build.interpreter.line.version}", "pip", *build.inputs.conda]
+    create = f"{require('micromamba')} create -qy -p {prefix} -c conda-forge {shlex.join(packages)}"
+    if not prefix.exists():
+        Command(["sh", "-c", create]).run()
+    install = {
+        "pip": f"{prefix}/bin/pip install",
+        "uv": f"{uv.find_uv_bin()} pip install -p {prefix} --no-cache --compile-bytecode",
+    }[installer]
+    wheels = " ".join(map(str, download_lock(Lock(wheels=build.lock.wheels)).values()))
+    script = f"{create} --offline && {install} -q --no-index {wheels}"
+    script += f" && {prefix}/bin/python {build.folder}/share/example.py"
+    return Command(["sh", "-c", script], reset=partial(remove, prefix))
 
 
 class SpackInstalls:
