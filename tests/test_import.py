@@ -39,6 +39,7 @@ IMPORTED = {
     "mine/2.lua": 'prepend_path("PLUGINS", pathJoin(os.getenv("HOME"), "plugins"))',
     "old/1": 'if {[module-info mode load]} { puts stderr "This is deprecated." }',
     "onstays/1": "module load function/1\nsetenv ON 1",
+    "orphaned/1": "setenv A 1",
     "unlisted/1": "prepend-path LD_LIBRARY_PATH {folder}/gcc/lib",
 }
 LEFT_OUT = {
@@ -66,6 +67,7 @@ LEFT_OUT = {
     "broken/1": ("no-such-command", "no-such-command"),
     "broken/2": ("module load absent/1", "absent/1"),
     "broken/3": ("module load broken/1", "broken/1"),
+    "orphaned/2": ("module load absent/1", "absent/1"),
     "mixed/1": ("setenv A 1", "default, mixed/2"),
     "mixed/2": ("unsetenv A", "unsetenv"),
     "varies/1": ("setenv A 1", ".version"),
@@ -140,6 +142,7 @@ def test_entries_keep_texts_defaults_and_relations(moved):
     mpi = {"summary": "Passes messages", "help": "Use mpirun.", "loads": ["gcc/9"]}
     assert entries["mpi/4"].items() >= mpi.items()
     assert entries["gcc/11"]["hidden"]
+    assert "Note: orphaned/1: it may become" in (moved / "site.yaml").read_text()
     assert entries["old/1"]["deprecated"] == "This is deprecated."
 
 

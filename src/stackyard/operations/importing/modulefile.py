@@ -50,6 +50,8 @@ class Modulefile:
     reason: str = ""
     # It is known to load for no one.
     broken: bool = False
+    # It loads a module that none of the trees has.
+    dangling: bool = False
 
     def named_by(self, *verbs: str) -> list[str]:
         found = (word for step in self.steps if step.name in verbs for word in step.arguments)
@@ -86,6 +88,7 @@ def read_modulefile(name: str, lmod: Lmod) -> Modulefile:
             module.broken = True
             raise LeftOut(f"Lmod cannot load it: {_prose([seen.error])}")
         if missing:
+            module.dangling = True
             raise LeftOut(f"it loads {_prose(missing[:1])}, which is not in these trees")
         _refuse_varying_defaults(Path(module.path), seen, lmod.ignored)
         _refuse_closed(Path(module.path), name)

@@ -55,12 +55,15 @@ def import_trees(trees: Sequence[Path], ignored: Sequence[str], lmod_home: Path 
         list(map(str, trees)),
         [entries[module.name] for module in moved],
         [module for module in modules.values() if module.reason],
-        [
-            f"{module.name}: the message that a load printed is now in its help"
-            for module in moved
-            if module.message and "deprecated" not in entries[module.name]
-        ],
+        [note for module in moved for note in _notes(module, entries[module.name], modules)],
     )
+
+
+def _notes(module: Modulefile, entry: Mapping[str, Any], modules: Modulefiles) -> Iterator[str]:
+    if module.message and "deprecated" not in entry:
+        yield f"{module.name}: the message that a load printed is now in its help"
+    if (default := _default_beside(module, modules)) and default.dangling:
+        yield f"{module.name}: it may become its folder's default, as {default.name} cannot load"
 
 
 def _read_all(lmod: Lmod) -> dict[str, Modulefile]:
@@ -88,9 +91,13 @@ def _leave_out_dependants(modules: Modulefiles) -> None:
             modules[name].reason = reason
 
 
+def _default_beside(module: Modulefile, modules: Modulefiles) -> Modulefile | None:
+    return modules.get(module.defaults.get(folder_of(module.name), ""))
+
+
 def _obstacles(module: Modulefile, modules: Modulefiles) -> Iterator[str]:
-    default = modules.get(module.defaults.get(folder_of(module.name), ""))
-    if default and default.reason:
+    default = _default_beside(module, modules)
+    if default and default.reason and not default.dangling:
         yield f"it would take the place of its folder's default, {default.name}, which is left out"
     if inside := [name for name in parents_of(module.name) if name in modules]:
         yield f"it lies inside the module {inside[0]}"
