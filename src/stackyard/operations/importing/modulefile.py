@@ -91,7 +91,8 @@ def read_modulefile(name: str, lmod: Lmod) -> Modulefile:
             module.dangling = True
             raise LeftOut(f"it loads {_prose(missing[:1])}, which is not in these trees")
         _refuse_varying_defaults(Path(module.path), seen, lmod.ignored)
-        _refuse_closed(Path(module.path), name)
+        if closed := why_closed(Path(module.path), name):
+            raise LeftOut(closed)
         _refuse_decisions(name, lmod, seen, bare, wanted)
     except LeftOut as reason:
         module.reason = str(reason)
@@ -194,10 +195,11 @@ def _refuse_varying_defaults(path: Path, seen: Evaluation, ignored: Sequence[str
                 raise LeftOut(f"in {current}, {reason}")
 
 
-def _refuse_closed(path: Path, name: str) -> None:
+def why_closed(path: Path, name: str) -> str:
     for part in (path, *path.parents[: name.count("/")]):
         if not part.stat().st_mode & 0o005:
-            raise LeftOut(f"{part} is closed to other users; write an entry with a `group`")
+            return f"{part} is closed to other users; write an entry with a `group`"
+    return ""
 
 
 def _refuse_decisions(

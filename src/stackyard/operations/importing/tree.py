@@ -14,7 +14,13 @@ from stackyard.base.parallel import run_all, usable_cores
 from stackyard.model.names import application_of, folder_of, parents_of
 from stackyard.operations.importing.entry import Changes, entry_for
 from stackyard.operations.importing.lmod import Call, Lmod, lmod_program
-from stackyard.operations.importing.modulefile import LOADS, LeftOut, Modulefile, read_modulefile
+from stackyard.operations.importing.modulefile import (
+    LOADS,
+    LeftOut,
+    Modulefile,
+    read_modulefile,
+    why_closed,
+)
 
 Modulefiles = Mapping[str, Modulefile]
 
@@ -36,6 +42,7 @@ def import_trees(trees: Sequence[Path], ignored: Sequence[str], lmod_home: Path 
     with tempfile.TemporaryDirectory() as scratch:
         lmod = Lmod(lmod_program(lmod_home, Path(scratch)), trees, ignored, Path(scratch))
         shown, modules = set(lmod.names()), _read_all(lmod)
+    modules = {closed.name: closed for closed in _closed_files(trees)} | modules
     entries = {}
     for name, module in modules.items():
         try:
@@ -78,6 +85,15 @@ def _read_all(lmod: Lmod) -> dict[str, Modulefile]:
 
         run_all([partial(read, name) for name in names], usable_cores())
     return {name: modules[name] for name in names}
+
+
+def _closed_files(trees: Sequence[Path]) -> Iterator[Modulefile]:
+    """Lmod does not list these, even to root."""
+    for tree in trees:
+        for path in filter(Path.is_file, sorted(tree.rglob("*"))):
+            name = str(path.relative_to(tree)).removesuffix(".lua")
+            if "/." not in f"/{name}" and (reason := why_closed(path, name)):
+                yield Modulefile(name, str(path), reason=reason)
 
 
 def _leave_out_dependants(modules: Modulefiles) -> None:

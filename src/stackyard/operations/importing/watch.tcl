@@ -43,7 +43,8 @@ namespace eval ::watch {
         set path [lindex $args end]
         if {$path ni $ignored && [file tail $path] ni $ignored} {
             record source $path
-            interp invokehidden $child source {*}$args
+            # In the caller's frame, where the translator looks for ModulesVersion.
+            uplevel 1 [list interp invokehidden $child source {*}$args]
         }
     }
 
@@ -74,6 +75,8 @@ namespace eval ::watch {
             glob glob {}  socket socket {}  load {Tcl's load} {}  cd cd {}] {
             interp alias $child $name {} ::watch::answer $recorded $result
         }
+        # Otherwise an unknown command would be reported as a search for its library.
+        interp eval $child {set ::auto_noload 1}
         interp alias $child _on_read {} ::watch::on_read
         foreach array {env tcl_platform} {
             interp eval $child [list trace add variable ::$array {read array} "_on_read $array"]
