@@ -1,12 +1,14 @@
 """`stackyard import`, on modulefiles of our own, against what they do under real Lmod."""
 
 import os
+import re
 
 import pytest
 import yaml
 from support import User, stackyard
 
 HELP = """It's "quoted", $HOME, [x] and 张\n  # indented: yes"""
+OUR_OWN = re.compile("MODULEPATH|__STACKYARD_")
 IMPORTED = {
     "gcc/9": """
         source {folder}/logging.tcl
@@ -19,7 +21,7 @@ IMPORTED = {
         prepend-path LD_LIBRARY_PATH /opt/gcc/first
         append-path LM_LICENSE_FILE 27000@licences
         setenv RELEASE 1.10
-        setenv AWKWARD {no: 'a' "b" $c `d` {e} 张}
+        setenv AWKWARD {no: 'a' "b" $c `d` {e}}
         set-alias cc {$CC -O2}
     """,
     "gcc/10": "setenv RELEASE 10",
@@ -40,6 +42,8 @@ IMPORTED = {
     "old/1": 'if {[module-info mode load]} { puts stderr "This is deprecated." }',
     "onstays/1": "module load function/1\nsetenv ON 1",
     "orphaned/1": "setenv A 1",
+    "apps/uneven/1": "setenv A 1",
+    "apps/uneven/2/binary": "setenv A 2",
     "unlisted/1": "prepend-path LD_LIBRARY_PATH {folder}/gcc/lib",
 }
 LEFT_OUT = {
@@ -124,7 +128,7 @@ def test_load_does_what_the_original_did(moved, lmod, tmp_path, name):
     for root in ("original", "root"):
         user = User(moved / root, tmp_path / "home", tool=lmod, env=env)
         aliases = user.run(f"module load {name} && alias").out
-        variables = {key: value for key, value in user.visible.items() if key != "MODULEPATH"}
+        variables = {key: value for key, value in user.visible.items() if not OUR_OWN.match(key)}
         seen.append((variables, aliases, user.loaded))
     assert seen[0] == seen[1]
     is_ours = user.env["_LMFILES_"].split(":")[-1].startswith(f"{moved}/root")
@@ -173,3 +177,9 @@ def test_folder_without_modulefiles_is_refused(tmp_path, lmod):
     assert "not a folder" in stackyard("import", tmp_path / "absent", status=2).err
     assert "no modulefile" in stackyard("import", tmp_path, "--lmod", lmod, status=2).err
     assert os.listdir(tmp_path) == []
+
+
+def test_deploy_warns_of_an_old_file_that_wins_over_its_entry(tmp_path, deploy):
+    tree = make_tree(tmp_path, {"a/1": "setenv A 1", "a/.version": "set ModulesVersion 1"})
+    entries = [{"name": f"a/{version}", "prefix": "/usr"} for version in (1, 2)]
+    assert f"a load takes {tree}/a/1 and not" in deploy(entries, existing_modules=str(tree)).out

@@ -1,15 +1,15 @@
 """Joins the described entries into a site's modules: what loads what, and what has to wait."""
 
 import graphlib
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from pathlib import Path
 
 from stackyard.base.errors import BadInput
 from stackyard.catalogue.describe import describe, finish
+from stackyard.catalogue.existing_trees import is_in_trees
 from stackyard.config.site import Naming, SiteFile
 from stackyard.model.cluster import Cluster
 from stackyard.model.manifest import Install
@@ -178,10 +178,6 @@ def _loads(
     if problems:
         raise BadInput("\n".join(problems))
     return loads
-
-
-def is_in_trees(name: str, trees: Iterable[str]) -> bool:
-    return any(os.path.exists(f"{tree}/{name}{end}") for tree in trees for end in ("", ".lua"))
 
 
 def _joined(module: Module, item: Item, loaded: Sequence[Module]) -> Module:

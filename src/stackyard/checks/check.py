@@ -1,7 +1,7 @@
 """Checks modules as a user meets them: clean shell, load, the application's checks, unload."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -96,7 +96,16 @@ def read_results(name: str, module: Module | None, logs: Path) -> tuple[CheckRes
         return (CheckResult(name=LOAD_CHECK, outcome="failed", output=output.strip()),)
     checks = enumerate(module.checks if module else ())
     results = (_check_result(check, folder / str(index)) for index, check in checks)
-    return (CheckResult(name=LOAD_CHECK, outcome="passed"), *results)
+    warnings = tuple(_shadowed(name, _environment(folder / "loaded.env")))
+    return (CheckResult(name=LOAD_CHECK, outcome="passed", warnings=warnings), *results)
+
+
+def _shadowed(name: str, loaded: dict[str, str]) -> Iterator[str]:
+    """Of two files with one name, Lmod takes one that its tree marks as the default."""
+    _, *others = loaded.get("MODULEPATH", "").split(":")
+    for path in (f"{tree}/{name}{ending}" for tree in others for ending in ("", ".lua")):
+        if path in loaded.get("_LMFILES_", "").split(":"):
+            yield f"a load takes {path} and not this entry; remove that file, or its default mark"
 
 
 def _load_problem(name: str, module: Module | None, folder: Path) -> str:

@@ -74,6 +74,8 @@ class Manifest(Record):
     module_tool: str = ""
     # The site's other module trees.
     existing_trees: tuple[str, ...] = ()
+    # Folders that get no default, because with one the existing trees' files would hide ours.
+    unmarked: tuple[str, ...] = ()
     # Stands for the code and the root's path, which also shape the generation's files.
     writer: str = ""
 

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from stackyard.catalogue.join import is_in_trees
+from stackyard.catalogue.existing_trees import is_in_trees
 from stackyard.model.manifest import Manifest
 from stackyard.model.module import Owner
 from stackyard.render.withheld import split

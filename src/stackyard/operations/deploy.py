@@ -10,6 +10,7 @@ from pathlib import Path
 from stackyard.base.errors import BadInput, WorkFailed
 from stackyard.base.hashing import digest
 from stackyard.base.paths import own_sources
+from stackyard.catalogue.existing_trees import folders_to_leave_unmarked
 from stackyard.catalogue.join import Catalogue, refuse_clashes
 from stackyard.checks import check
 from stackyard.checks.cluster_checks import node_types_for
@@ -197,6 +198,7 @@ class Deployment:
         return manifest.model_copy(
             update={
                 "unavailable": unavailable,
+                "unmarked": folders_to_leave_unmarked(manifest.names, manifest.existing_trees),
                 "waiting": tuple(name for name in unavailable if name in waiting),
                 "results": {
                     name: self.live.results.get(name, ()) for name in manifest.names.builds

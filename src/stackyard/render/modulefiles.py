@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stackyard.base.templates import render
 from stackyard.model.manifest import Manifest
-from stackyard.model.names import Names, folder_of, parents_of, with_everything_loaded_by
+from stackyard.model.names import folder_of, parents_of, with_everything_loaded_by
 from stackyard.render import literals
 from stackyard.render.module_facts import module_facts, unavailable_facts
 from stackyard.render.module_text import text_of
@@ -31,7 +31,7 @@ def render_trees(manifest: Manifest, root: Path) -> Iterator[File]:
     for name in manifest.names.builds:
         yield from _modulefiles(name, manifest, root, runtimes)
     # Lmod ignores a default in the tree's top modulerc, so each folder has its own.
-    for folder, default in _marked_defaults(manifest.names).items():
+    for folder, default in _marked_defaults(manifest).items():
         yield from _modulerc(f"{folder}/", default, hidden=[]).items()
     yield from render_unavailable(manifest, root)
 
@@ -45,22 +45,26 @@ def render_unavailable(manifest: Manifest, root: Path) -> Iterator[File]:
     yield from _modulerc(
         "", None, hidden=sorted({*manifest.unavailable, *manifest.names.hidden})
     ).items()
-    marked = _marked_defaults(manifest.names)
+    marked = _marked_defaults(manifest)
     names = sorted([*manifest.names.builds, *manifest.unavailable])
     texts = ((name, text_of(name, manifest, root)) for name in names)
-    yield from render_spider_cache(texts, marked, {*manifest.unavailable, *manifest.names.hidden})
+    hidden = {*manifest.unavailable, *manifest.names.hidden}
+    yield from render_spider_cache(texts, marked, hidden, manifest.unmarked)
 
 
-def _marked_defaults(names: Names) -> dict[str, str]:
+def _marked_defaults(manifest: Manifest) -> dict[str, str]:
     """List the defaults that the trees name. A folder of hidden modules has none.
 
     Given a default, Lmod would take all of a category such as apps/ for one application.
     """
+    names = manifest.names
     outer = {parent for name in names.builds for parent in parents_of(folder_of(name))}
     return {
         folder: name
         for folder, name in names.defaults.items()
-        if ("/" in folder or folder not in outer) and name not in names.hidden
+        if ("/" in folder or folder not in outer)
+        and name not in names.hidden
+        and folder not in manifest.unmarked
     }
 
 

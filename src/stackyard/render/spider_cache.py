@@ -9,9 +9,12 @@ from stackyard.root.layout import LMOD_CACHE, LUA_TREE, File
 
 
 def render_spider_cache(
-    texts: Iterable[tuple[str, ModuleText]], marked: Mapping[str, str], hidden: Container[str]
+    texts: Iterable[tuple[str, ModuleText]],
+    marked: Mapping[str, str],
+    hidden: Container[str],
+    unmarked: Iterable[str],
 ) -> Iterator[File]:
-    """`marked` has the default of each folder that names one."""
+    """`marked` has the default of each folder that names one; `unmarked` is the manifest's."""
 
     def arguments(name: str, text: ModuleText) -> str:
         folder, _, version = name.rpartition("/")
@@ -22,4 +25,7 @@ def render_spider_cache(
 
     rows = (arguments(name, text) for name, text in texts)
     yield f"{LMOD_CACHE}/lmodrc.lua", render("render/lmodrc.lua")
-    yield f"{LMOD_CACHE}/spiderT.lua", render("render/spiderT.lua", tree=LUA_TREE, rows=rows)
+    yield (
+        f"{LMOD_CACHE}/spiderT.lua",
+        render("render/spiderT.lua", tree=LUA_TREE, rows=rows, unmarked=[*map(lua, unmarked)]),
+    )
