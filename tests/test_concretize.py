@@ -82,17 +82,30 @@ def assert_solved(answer, expected):
 
 @pytest.fixture(scope="module")
 def answers(spack):
-    return solve(spack, [*MATRIX, *BUILTIN, *REFUSALS])
+    return solve(spack, list(MATRIX))
 
 
-@pytest.mark.parametrize("spec", MATRIX | BUILTIN)
+@pytest.fixture(scope="module")
+def further_answers(spack):
+    """Each solve takes most of a minute, and a refusal longer, so CI goes without these."""
+    return solve(spack, [*BUILTIN, *REFUSALS])
+
+
+@pytest.mark.parametrize("spec", MATRIX)
 def test_spec_is_solved(answers, spec):
-    assert_solved(answers[spec], (MATRIX | BUILTIN)[spec])
+    assert_solved(answers[spec], MATRIX[spec])
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("spec", BUILTIN)
+def test_builtins_releases_remain(further_answers, spec):
+    assert_solved(further_answers[spec], BUILTIN[spec])
+
+
+@pytest.mark.large
 @pytest.mark.parametrize("spec", REFUSALS)
-def test_unfit_choice_is_refused_with_the_reason(answers, spec):
-    assert REFUSALS[spec] in answers[spec]["error"]
+def test_unfit_choice_is_refused_with_the_reason(further_answers, spec):
+    assert REFUSALS[spec] in further_answers[spec]["error"]
 
 
 def test_toolchain_has_the_releases_that_spack_would_download(answers):
@@ -172,8 +185,9 @@ def test_paddle_3_with_an_r200_is_refused_pointing_to_2_6(spack):
     assert "use paddlepaddle@2.6" in spack("spec", "paddlepaddle@3+xpu card=r200", status=1).text
 
 
-def test_other_protobuf_releases_keep_builtins_patch(answers):
-    assert answers["protobuf@3.20.3"]["protobuf"]["downloads"]
+@pytest.mark.large
+def test_other_protobuf_releases_keep_builtins_patch(further_answers):
+    assert further_answers["protobuf@3.20.3"]["protobuf"]["downloads"]
 
 
 @pytest.mark.large
