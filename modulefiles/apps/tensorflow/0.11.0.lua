@@ -1,5 +1,5 @@
 -- apps/tensorflow/0.11.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 0.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -30,9 +30,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/0.11.0-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-68e7a6380af3"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-e9c89d25a3be"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-68e7a6380af3/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-6828110e1d0b"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-41efcfd69894"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-6828110e1d0b/bin"},
       },
     },
   },

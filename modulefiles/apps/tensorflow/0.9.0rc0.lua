@@ -1,5 +1,5 @@
 -- apps/tensorflow/0.9.0rc0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 0.9.0rc0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -30,9 +30,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.4.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/0.9.0rc0-py34-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-b78b45cad751"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-a5c1bde541f2"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-b78b45cad751/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-c6b096d56c32"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-f2b69e920261"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-c6b096d56c32/bin"},
       },
     },
   },

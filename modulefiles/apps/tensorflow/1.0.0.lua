@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.0.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -30,9 +30,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.0.0-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d0354e8b0770"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-5f1f0c7564f2"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-d0354e8b0770/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-cfc764e526f2"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-49b8436fdea3"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-cfc764e526f2/bin"},
       },
     },
   },

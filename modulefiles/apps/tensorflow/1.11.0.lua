@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.11.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -39,9 +39,9 @@ stackyard.module{
         {"load", "libs/cudnn/7.3.0"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-94ebdd844f36"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-6c41e80236ea"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-94ebdd844f36/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-658b102abd32"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-5f74049008a8"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-658b102abd32/bin"},
       },
     },
     {
@@ -55,9 +55,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.6.15"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.11.0-py36-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-5a0c0952f178"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-35fa27d73dbc"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-5a0c0952f178/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-87dcac660800"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9b7feda9d391"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-87dcac660800/bin"},
       },
     },
   },

@@ -1,5 +1,5 @@
 -- apps/tensorflow/1.8.0, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -39,9 +39,9 @@ stackyard.module{
         {"load", "libs/cudnn/7.0.3"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-gpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ce7f930d168a"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-a7eaedd55e0c"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-0a0e07f46186"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-a7eaedd55e0c/bin"},
       },
     },
     {
@@ -55,9 +55,9 @@ stackyard.module{
         {"load", "apps/binapps/python/3.5.5"},
         {"load", "compilers/gcc/system"},
         {"mark", "__STACKYARD_BUILD_apps__tensorflow", "apps/gcc/tensorflow/1.8.0-py35-cpu"},
-        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f"},
-        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-353b121e7c5f"},
-        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f/bin"},
+        {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-5a7b149b6dd6"},
+        {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-aeb209666a78"},
+        {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-5a7b149b6dd6/bin"},
       },
     },
   },

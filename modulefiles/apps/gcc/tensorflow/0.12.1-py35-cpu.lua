@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.12.1-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 0.12.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-55a2c6032fc0"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-a3f36249d7f9"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-55a2c6032fc0/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-a4ff5a6b95f5"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-5b45f5b856c5"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-a4ff5a6b95f5/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.8.0-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 0.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-3ed25ac996dc"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-8f8a26d38858"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-3ed25ac996dc/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-6982ab57c559"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-b97f0dd7b34c"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-6982ab57c559/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/0.8.0-py34-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 0.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.4.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-b78b45cad751"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-48308275be1c"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-b78b45cad751/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-c6b096d56c32"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-567b4fd4b468"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py34-cpu-c6b096d56c32/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.0.0-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.0.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-fce88beef173"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-331c4ad84061"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-fce88beef173/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-6361431a7272"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-642dd4f450bc"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-6361431a7272/bin"},
   },
 }

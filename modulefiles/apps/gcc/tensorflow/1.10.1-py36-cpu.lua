@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.10.1-py36-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -32,8 +32,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.6.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-7a67dd219ddc"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-54cc88b93bea"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-7a67dd219ddc/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-d9fe5fb05dac"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-fd4d7cf6f587"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-d9fe5fb05dac/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.10.1-py36-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.10.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -36,8 +36,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.3.0"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-da438344c2c5"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-caae392fff22"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-da438344c2c5/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-d20325d9950e"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9aba709c1380"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-gpu-d20325d9950e/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.11.0-py36-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -33,8 +33,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.6.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-5a0c0952f178"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-35fa27d73dbc"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-5a0c0952f178/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-87dcac660800"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9b7feda9d391"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-87dcac660800/bin"},
   },
 }

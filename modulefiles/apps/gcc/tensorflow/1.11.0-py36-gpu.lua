@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.11.0-py36-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.11.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -37,8 +37,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.3.0"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-94ebdd844f36"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-6c41e80236ea"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-94ebdd844f36/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-658b102abd32"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-5f74049008a8"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-gpu-658b102abd32/bin"},
   },
 }

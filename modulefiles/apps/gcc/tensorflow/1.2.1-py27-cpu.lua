@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.2.1-py27-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -30,8 +30,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-76ff7e6b9661"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-b4ab30b6ddd5"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-76ff7e6b9661/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-df079588cf02"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-1030c6d746e0"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-df079588cf02/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.2.1-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.2.1")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -30,8 +30,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-2e878615299a"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-16acbf579447"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-2e878615299a/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-a0adda07000d"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-fd4bc9878d59"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-a0adda07000d/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.8.0-py35-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -32,8 +32,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-353b121e7c5f"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-e549ea6ba33f/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-5a7b149b6dd6"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-aeb209666a78"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-5a7b149b6dd6/bin"},
   },
 }

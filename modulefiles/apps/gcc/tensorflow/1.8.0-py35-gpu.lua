@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/1.8.0-py35-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 1.8.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -35,8 +35,8 @@ stackyard.module{
     {"load", "libs/cuda/9.0.176"},
     {"load", "libs/cudnn/7.0.3"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-ce7f930d168a"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-65d808ae2372/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-a7eaedd55e0c"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-0a0e07f46186"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-gpu-a7eaedd55e0c/bin"},
   },
 }

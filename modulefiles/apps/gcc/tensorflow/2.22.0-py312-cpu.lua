@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/2.22.0-py312-cpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -58,8 +58,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.12.13"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-7537d5924f67"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-0ad80efdf30e"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-7537d5924f67/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-231e1b66f1dc"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-4956bc7c24e1"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-231e1b66f1dc/bin"},
   },
 }

@@ -1,5 +1,5 @@
 -- apps/gcc/tensorflow/2.22.0-py312-gpu, written by Stackyard. To change it, edit the site file and deploy.
-local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-94104146186b.lua.inc", "t", _ENV))()
+local stackyard = assert(loadfile(dirname(myFileName()) .. "/../../../.stackyard/runtime-7e228953dce2.lua.inc", "t", _ENV))()
 whatis("Version: 2.22.0")
 whatis("Description: TensorFlow, a library for numerical computation and machine learning")
 help([[
@@ -64,8 +64,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.12.13"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-7e41d0493e71"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-3d35312b2456"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-7e41d0493e71/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-b78acccd41de"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-dc73be1b8869"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-b78acccd41de/bin"},
   },
 }

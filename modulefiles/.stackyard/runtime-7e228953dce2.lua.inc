@@ -355,9 +355,24 @@ local function examine(needs, is_last, has_cpu_build)
   return problems, warning
 end
 
+local function is_for_another_machine(build)
+  local first = (build.needs or {})[1]
+  return first and first.probe == "machine" and probes.machine(first)
+end
+
+-- Leaves out other architectures' builds, unless there are no others.
+local function for_this_machine(builds)
+  local own = {}
+  for _, build in ipairs(builds) do
+    if not is_for_another_machine(build) then table.insert(own, build) end
+  end
+  return #own > 0 and own or builds
+end
+
 -- Returns the first build that this node can run, or else the last with its problems.
 local function choose(builds)
   if mode ~= "load" and mode ~= "show" then return builds[#builds] end
+  builds = for_this_machine(builds)
   local has_cpu_build = true
   for _, need in ipairs(builds[#builds].needs or {}) do has_cpu_build = has_cpu_build and need.probe ~= "gpu" end
   for index, build in ipairs(builds) do
@@ -380,7 +395,9 @@ local function report(name, build, problems, warning)
   if #problems == 0 then return end
   local verdict = "cannot run on " .. host_name() .. ": " .. table.concat(problems, "; ") .. ".\n" .. build.advice
   -- People load on a login node and carry the environment into a job.
-  if is_login_node() then return LmodMessage(name .. " is loaded for jobs, but " .. verdict) end
+  if is_login_node() and not is_for_another_machine(build) then
+    return LmodMessage(name .. " is loaded for jobs, but " .. verdict)
+  end
   LmodError(name .. " " .. verdict)
 end
 
