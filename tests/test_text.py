@@ -66,10 +66,13 @@ def test_spider_cache_keeps_awkward_help(deploy, tmp_path, tool):
 
 
 def test_root_and_prefix_may_have_awkward_names(tmp_path, lmod, tool, shell):
-    folder = tmp_path / "软件 it's"
+    # Lmod's record of loaded files garbles some letters, depending on their place in the path.
+    folder = tmp_path / "it's é"
     folder.mkdir()
     site = write_site(
-        folder, [vendor(folder, "apps/a/1.0", needs={"glibc": "2.5"})], module_tool=str(lmod)
+        folder,
+        [vendor(folder / "软件", "apps/a/1.0", needs={"glibc": "2.5"})],
+        module_tool=str(lmod),
     )
     stackyard("deploy", site, "--root", folder / "root")
     user = User(folder / "root", tmp_path / "home", shell, tool)
