@@ -123,7 +123,7 @@ def test_sample_sites_are_valid(site):
     [
         ("tensorflow@1.11.0~cuda python=3.6", "1.11.0-py36-cpu"),
         ("tensorflow +cuda @1.11", "1.11.0-py36-gpu"),
-        ("tensorflow@1", "1.11.0-py36-cpu"),
+        ("tensorflow@1", "1.15.5-py37-cpu"),
         ("tensorflow@:1.9 cuda=true", "1.8.0-py35-gpu"),
         ("tensorflow@1.2.1", "1.2.1-py35-cpu"),
         ("tensorflow python=2.7 -cuda", "1.2.1-py27-cpu"),
