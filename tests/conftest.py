@@ -37,7 +37,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Tests with these fixtures, or in these files, take too long or too much disk for the quick tier.
 SLOW_FIXTURES = {"csf", "release", "scheduler", "slurm", "spack"}
 SLOW_FILES = {"air_gap", "faults", "finn", "oneflow", "other_applications", "packaging", "paddle"}
-SLOW_FILES |= {"habits", "mixed_clusters"}
+SLOW_FILES |= {"downloads", "fitting_in", "habits", "mixed_clusters", "owners_files", "permissions"}
+SLOW_FILES |= {"power_cuts", "preview", "retirement", "rollback", "verify"}
 # CI runs these files with every module tool, and the others with three.
 FILES_FOR_EVERY_TOOL = {"behaviour", "habits", "sequences"}
 
