@@ -70,9 +70,8 @@ BEHAVIOURS = {
     ),
     "reload": ("import idna, importlib; print(importlib.reload(idna).__version__)", "3.10"),
 }
-AUTOGRAPH = """import tensorflow as tf
-from tensorflow.python.ops.nn_impl import relu_layer
-print(tf.autograph.to_code(relu_layer))
+AUTOGRAPH = """import colorsys, tensorflow as tf
+print(tf.autograph.to_code(colorsys.rgb_to_hsv))
 @tf.function
 def magnitude(x):
     return x if x > 0 else -x
@@ -206,7 +205,7 @@ def test_autograph_finds_its_sources(researcher):
     researcher.run("module load apps/tensorflow")
     assert uses_index(researcher, package="numpy")
     printed = researcher.python(AUTOGRAPH).out
-    assert "def tf__relu_layer(" in printed
+    assert "def tf__rgb_to_hsv(" in printed
     assert printed.endswith("\n3\n")
 
 
