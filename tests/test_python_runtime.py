@@ -72,7 +72,9 @@ def test_affinity_limits_threads_and_an_inherited_default_is_worked_out_again(re
     pinned = f"{require('taskset')} -c {min(os.sched_getaffinity(0))} python"
     assert researcher.python(SHOW_SETTING, pinned).out == "1\n"
     (researcher.home / "job.py").write_text(SHOW_SETTING)
-    assert researcher.python("import os; os.system('NSLOTS=8 python job.py')", pinned).out == "8\n"
+    child = "import os; os.system('NSLOTS=8 python job.py')"
+    assert researcher.python(child, "NSLOTS=3 python").out == "8\n"
+    assert researcher.python(child, pinned).out == "1\n"
 
 
 def put_old_numpy_in_home(user):
