@@ -131,7 +131,8 @@ def test_copy_button_puts_the_script_on_the_clipboard(visit, docs):
     page.execute_script("document.body.appendChild(document.createElement('textarea')).focus()")
     ActionChains(page).key_down(Keys.CONTROL).send_keys("v").key_up(Keys.CONTROL).perform()
     pasted = page.find_element("tag name", "textarea").get_property("value")
-    written = stackyard("jobscript", "apps/tensorflow", "--root", docs.parent, "--", "COMMAND").out
+    options = ["--time", "1h", "--memory", "6G", "--root", docs.parent]
+    written = stackyard("jobscript", "apps/tensorflow", *options, "--", "COMMAND").out
     assert pasted == written.replace("COMMAND", 'python "$TFDIR/share/tensorflow/example.py"')
 
 
