@@ -183,11 +183,13 @@ def test_spack_builds_for_the_other_architecture_in_a_job(spack, slurm, lmod, tm
     settings = SETTINGS | {"nodes": ARM_IN_SLURM, "jobs": {"build_node_types": "grace"}}
     settings |= {"use_spack": True, "module_tool": str(lmod)}
     # It needs no compiler, which no node here has for aarch64.
-    site = write_site(tmp_path, [{"spec": "nvcc-glibc-fix"}], **settings)
+    site = write_site(
+        tmp_path, [{"spec": "nvcc-glibc-fix", "needs": {"machine": "aarch64"}}], **settings
+    )
     stackyard("deploy", site, "--root", root, wrapper=slurm.wrapper, env=store.settings)
     (module,) = Root(root).require_live().modules.values()
-    assert "/linux-neoverse_v1/" in module.twin.prefix
-    assert module.twin.prefix in (root / "logs/build/job.log").read_text()
+    assert "/linux-neoverse_v1/" in module.prefix
+    assert module.prefix in (root / "logs/build/job.log").read_text()
 
 
 @pytest.mark.large

@@ -87,7 +87,8 @@ class SpackEnvironment:
         if node:
             settings["packages"] = {"all": {"target": [node.target]}}
             if collection.machine != platform.machine():
-                settings["packages"]["all"]["require"] = [f"target={collection.machine}:"]
+                # Spack considers another architecture's target only if a root names it.
+                settings["specs"] = [{"matrix": [self._specs, [f"target={node.target}"]]}]
             settings["concretizer"]["targets"] = {"host_compatible": False}
         (self._folder / "spack.yaml").write_text(yaml.safe_dump({"spack": settings}))
 
