@@ -57,5 +57,7 @@ def _add_command(program: Path, command: Path) -> None:
     if is_python_script or program.name.startswith("python"):
         command.symlink_to(f"../bin/{program.name}")
     else:
-        command.write_text(f'#!/bin/sh\n{render("locked/threads.sh")}exec {sh(program)} "$@"\n')
+        # As after activation, it finds its environment's own programs, and not our scripts.
+        start = f'PATH={sh(program.parent)}:"$PATH"\nexec {sh(program)} "$@"\n'
+        command.write_text(f"#!/bin/sh\n{render('locked/threads.sh')}{start}")
         command.chmod(0o755)
