@@ -26,6 +26,13 @@ BEHAVIOURS = {
     "traceback": ("import idna; idna.encode('a..b')", 'raise IDNAError("Empty Label")'),
     "failed import": ("import idna.absent", "No module named 'idna.absent'"),
     "inspect": ("import inspect, idna; print(inspect.getsource(idna.encode))", "def encode("),
+    "stack": (
+        "import colorsys, idna, inspect, json\n"
+        "json.loads('1', parse_int=lambda _: print([f[1:5] for f in inspect.stack()]))\n"
+        "print(inspect.getmodule(idna.encode.__code__))\n"
+        "print([file for file in sorted(inspect.modulesbyfile) if file.endswith('.py')])",
+        "json/decoder.py",
+    ),
     "resources": (
         "from importlib.resources import files\n"
         "print(files('certifi').joinpath('cacert.pem').read_text()[:2000])",
@@ -120,6 +127,11 @@ def test_index_serves_the_module_and_its_venvs_until_it_is_turned_off(user):
     assert uses_index(user, package="json")
     assert uses_index(user, "env/bin/python")
     assert not uses_index(user, f"env {OFF} python")
+
+
+def test_finding_a_frames_module_asks_nothing_about_the_others(user):
+    command = "python -c 'import idna, inspect; inspect.getmodule(inspect.currentframe())'"
+    assert not [path for path in paths_touched(user, command) if path.endswith("/idna/core.py")]
 
 
 @pytest.mark.parametrize("behaviour", BEHAVIOURS)

@@ -61,12 +61,20 @@ class _Writer:
         self.places[f"{folder.removeprefix(self._prefix)}/"] = self.add_record(record)
 
 
-def _status(entry: os.DirEntry[str]) -> tuple[int, int, int] | None:
+def _status(entry: os.DirEntry[str]) -> tuple[int, int, int, str | None] | None:
     """None for a file that no import asks about."""
     if not (entry.is_dir() or (entry.name.endswith(_IMPORTABLE) and entry.is_file())):
         return None
     found = entry.stat()
-    return found.st_mode, found.st_size, int(found.st_mtime)
+    return found.st_mode, found.st_size, int(found.st_mtime), _kind_of_link(entry)
+
+
+def _kind_of_link(entry: os.DirEntry[str]) -> str | None:
+    """The target itself is left out, because Spack changes it when it moves an install."""
+    if not entry.is_symlink():
+        return None
+    target = Path(entry).parent / os.readlink(entry)
+    return "to a file" if entry.is_file() and not target.is_symlink() else "other"
 
 
 def write_index(prefix: Path, site_packages: Path, *further: Path) -> None:

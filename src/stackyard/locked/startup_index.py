@@ -15,6 +15,7 @@ import sys
 from _stackyard_startup import PREFIX, SITE_PACKAGES, ImportWatcher
 
 HEADER_BYTES = 32
+LINK = 3
 
 
 class Index:
@@ -25,6 +26,7 @@ class Index:
         place = [int.from_bytes(header[start : start + 8], "big") for start in (0, 8, 16)]
         self.stamp, self.places = marshal.loads(self.read(place))
         self.folders = {}
+        self.real_paths = {}
 
     def read(self, place):
         """Return a part of the index, or None. A program may even have closed our descriptor."""
@@ -45,17 +47,36 @@ class Index:
             self.folders[path] = data and marshal.loads(data)
         return self.folders[path]
 
+    def entry(self, path):
+        """Return what is known of a path: None for nothing, and False if there is no such file."""
+        if not isinstance(path, str):
+            return None
+        parent, _, name = path.rpartition("/")
+        entries = name not in ("", ".", "..") and self.folder(parent)
+        return entries.get(name, False) if entries else None
+
     def stat(self, path, **options):
-        if isinstance(path, str) and not options:
-            parent, _, name = path.rpartition("/")
-            entries = self.folder(parent)
-            if entries and name not in ("", ".", ".."):
-                if name not in entries:
-                    raise FileNotFoundError(errno.ENOENT, "No such file or directory", path)
-                if entries[name]:
-                    mode, size, time = entries[name]
-                    return os.stat_result((mode, 0, 0, 1, 0, 0, size, time, time, time))
-        return os.stat(path, **options)
+        entry = None if options else self.entry(path)
+        if entry is None:
+            return os.stat(path, **options)
+        if not entry:
+            raise FileNotFoundError(errno.ENOENT, "No such file or directory", path)
+        mode, size, time, _ = entry
+        return os.stat_result((mode, 0, 0, 1, 0, 0, size, time, time, time))
+
+    def exists(self, path):
+        return bool(self.entry(path)) or os.path.exists(path)
+
+    def realpath(self, path, **options):
+        entry = not options and self.entry(path)
+        if not entry or entry[LINK] == "other":
+            return os.path.realpath(path, **options)
+        if entry[LINK] == "to a file":
+            path = os.path.join(os.path.dirname(path), os.readlink(path))
+        parent, _, name = path.rpartition("/")
+        if parent not in self.real_paths:
+            self.real_paths[parent] = self.realpath(parent)
+        return os.path.join(self.real_paths[parent], name)
 
     def listdir(self, path):
         entries = isinstance(path, str) and self.folder(path)
@@ -69,11 +90,11 @@ class Index:
         place = (self.folder(parent + "/") or {}).get(name)
         return place and self.read(place)
 
-    def stand_in_for(self, module):
-        """Copy `os` or `posix`, with our two functions in place of the real ones."""
-        copy = type(sys)(module.__name__)
-        vars(copy).update(vars(module), stat=self.stat, listdir=self.listdir)
-        return copy
+
+def _copy_of(module, **replacements):
+    copy = type(sys)(module.__name__)
+    vars(copy).update(vars(module), **replacements)
+    return copy
 
 
 def use_index():
@@ -90,7 +111,7 @@ def use_index():
         os.close(index.descriptor)
         return
     machinery = sys.modules.get("_frozen_importlib_external") or sys.modules["_frozen_importlib"]
-    machinery._os = index.stand_in_for(machinery._os)
+    machinery._os = _copy_of(machinery._os, stat=index.stat, listdir=index.listdir)
     from_disk = machinery.SourceFileLoader.get_data
 
     def get_data(self, path):
@@ -98,10 +119,12 @@ def use_index():
 
     machinery.SourceFileLoader.get_data = get_data
 
-    # For each line of each stack that a package records, linecache asks whether its file changed.
-    def load_linecache(name, load):
+    # Packages record stacks as they load. For each line, linecache asks whether its file changed,
+    # and to find a frame's module, inspect resolves the file of every module that is loaded.
+    def load_with_index(name, load):
         load()
         if hasattr(sys.modules[name], "os"):
-            sys.modules[name].os = index.stand_in_for(os)
+            path = _copy_of(os.path, exists=index.exists, realpath=index.realpath)
+            sys.modules[name].os = _copy_of(os, stat=index.stat, path=path)
 
-    sys.meta_path.insert(0, ImportWatcher(("linecache",), load_linecache))
+    sys.meta_path.insert(0, ImportWatcher(("linecache", "inspect"), load_with_index))

@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-6828110e1d0b"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-41efcfd69894"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-6828110e1d0b/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-88b699baf7ef"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-6880154e3257"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.11.0-py35-cpu-88b699baf7ef/bin"},
   },
 }

@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-a4ff5a6b95f5"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-5b45f5b856c5"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-a4ff5a6b95f5/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-944ef8b9e00e"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-4e61f573b853"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.12.1-py35-cpu-944ef8b9e00e/bin"},
   },
 }

@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-6982ab57c559"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-b97f0dd7b34c"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-6982ab57c559/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-fbcc87f99ccb"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-71fd1ce22481"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.8.0-py27-cpu-fbcc87f99ccb/bin"},
   },
 }

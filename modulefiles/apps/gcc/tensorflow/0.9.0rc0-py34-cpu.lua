@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.4.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-c6b096d56c32"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-f2b69e920261"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-c6b096d56c32/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-ceaff5740d54"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-498c5fa7fedf"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-0.9.0rc0-py34-cpu-ceaff5740d54/bin"},
   },
 }

@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-6361431a7272"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-642dd4f450bc"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-6361431a7272/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-ba42c4610597"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-62ef40e1b765"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py27-cpu-ba42c4610597/bin"},
   },
 }

@@ -26,8 +26,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-cfc764e526f2"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-49b8436fdea3"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-cfc764e526f2/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-83c1594dcdc1"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-1ae7977a875a"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.0.0-py35-cpu-83c1594dcdc1/bin"},
   },
 }

@@ -32,8 +32,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.6.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-d9fe5fb05dac"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-fd4d7cf6f587"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-d9fe5fb05dac/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-fc52b43ad630"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-69999233d9b5"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.10.1-py36-cpu-fc52b43ad630/bin"},
   },
 }

@@ -33,8 +33,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.6.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-87dcac660800"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9b7feda9d391"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-87dcac660800/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-08ba75deb66e"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-707af459e29b"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.11.0-py36-cpu-08ba75deb66e/bin"},
   },
 }

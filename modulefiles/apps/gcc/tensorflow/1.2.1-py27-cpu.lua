@@ -30,8 +30,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/2.7.15"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-df079588cf02"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-1030c6d746e0"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-df079588cf02/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-88e06c5c8bb1"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-dbd51ce2a83d"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py27-cpu-88e06c5c8bb1/bin"},
   },
 }

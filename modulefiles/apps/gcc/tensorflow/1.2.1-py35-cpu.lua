@@ -30,8 +30,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-a0adda07000d"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-fd4bc9878d59"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-a0adda07000d/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-9d58ed1175dd"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-0d1496ad4ce7"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.2.1-py35-cpu-9d58ed1175dd/bin"},
   },
 }

@@ -32,8 +32,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.5.5"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-5a7b149b6dd6"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-aeb209666a78"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-5a7b149b6dd6/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-c6d972be2cab"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-9c085bf4d7da"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-1.8.0-py35-cpu-c6d972be2cab/bin"},
   },
 }

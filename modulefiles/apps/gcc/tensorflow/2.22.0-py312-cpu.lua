@@ -58,8 +58,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.12.13"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-231e1b66f1dc"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-4956bc7c24e1"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-231e1b66f1dc/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-dea54c6aacde"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-2bcaba22dc78"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-cpu-dea54c6aacde/bin"},
   },
 }

@@ -64,8 +64,8 @@ stackyard.module{
   changes = {
     {"load", "apps/binapps/python/3.12.13"},
     {"load", "compilers/gcc/system"},
-    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-b78acccd41de"},
-    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-dc73be1b8869"},
-    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-b78acccd41de/bin"},
+    {"set", "TFDIR", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-73348c402e9e"},
+    {"mark", "__STACKYARD_START_apps__tensorflow", "/opt/apps/store/launch-b769417e2196"},
+    {"prepend", "PATH", "/opt/apps/store/tensorflow-2.22.0-py312-gpu-73348c402e9e/bin"},
   },
 }
