@@ -142,7 +142,9 @@ def test_stand_alone_tests(builder, stack):
 @only("default")
 def test_protobuf_and_nccl_from_source(builder, stack):
     assert "test_round_trip .. PASSED" in stand_alone_log(builder, "protobuf")
-    assert architectures(builder, prefix(builder, stack.nccl) / "lib/libnccl.so") == {"sm_80"}
+    # NCCL compiles six FP8 kernels for Blackwell, whichever architecture is asked for.
+    library = prefix(builder, stack.nccl) / "lib/libnccl.so"
+    assert architectures(builder, library) - {"sm_100"} == {"sm_80"}
     assert "NCCL 22907" in stand_alone_log(builder, stack.nccl)
 
 
