@@ -98,7 +98,7 @@ def deployed(builder, stack, installs, lmod):
     gpu = {"arch": int(stack.architecture), "count": 2}
     site = write_site(
         installs / "flexflow",
-        [{"spec": stack.flexflow}],
+        [{"spec": f"{stack.flexflow} ^{stack.nccl}"}],
         use_spack=True,
         module_tool=str(lmod),
         publish_tool=False,
@@ -130,6 +130,8 @@ def test_libraries_and_architecture(builder, stack):
 
 def stand_alone_log(builder, spec):
     name = re.match(r"\w+", spec)[0]
+    # Spack refuses an alias that the other stack or an earlier run has used.
+    builder("test", "remove", "--yes-to-all")
     builder("test", "run", "--alias", name, spec)
     return builder("test", "results", "--logs", name).text
 
