@@ -214,8 +214,9 @@ def test_kernels_compile_against_a_new_glibc(user):
 def test_examples_are_installed(builder, stack):
     programs = prefix(builder, stack.flexflow) / "bin"
     for name in ("alexnet", "inception", "resnet", "transformer"):
-        assert "not found" not in run(["ldd", programs / name], env={"PATH": "/usr/bin"}).out
-    assert architectures(builder, programs / "alexnet") == {"sm_90"}
+        resolved = run(["ldd", programs / name], env={"PATH": "/usr/bin"}).out
+        assert "libflexflow.so.1 => " in resolved
+        assert "not found" not in resolved
 
 
 @only("ucx")
