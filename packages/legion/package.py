@@ -97,6 +97,7 @@ class Legion(BuiltinLegion):
 
         patch("load-driver-on-demand.patch")
         patch("compile-faster.patch")
+        patch("keep-mpi-loaded.patch", when="network=ucx")
         patch("skip-unused-parts.patch", when="+interpreter ~bindings")
 
     def __init__(self, spec):
