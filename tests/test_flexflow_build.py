@@ -1,4 +1,4 @@
-"""The documented FlexFlow installs, for real: `bin/test -m builds`. They compile for hours.
+"""The documented FlexFlow installs, for real: `bin/test -m builds`. They take an hour or more.
 
 With STACKYARD_TEST_FOLDER set, a second run finds the installs of the first. `-k default` or
 `-k ucx` chooses one stack.
