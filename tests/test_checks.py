@@ -4,8 +4,10 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from support import stackyard, vendor, write_site
 
+from stackyard.base.parallel import usable_cores
 from stackyard.checks.output import absent_from
 
 ENTRY_SCRIPT = "#!{}\nimport sys\nfrom {} import main\nsys.exit(main())\n"
@@ -60,6 +62,27 @@ def test_programs_that_cannot_start_are_named(deploy, tmp_path):
         "board cannot start: ModuleNotFoundError: No module named 'no_such_package'",
         "moved cannot start: its interpreter /no/such/python does not exist",
     ]
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+def test_programs_are_imported_beside_the_checks_in_a_folder_of_their_own(deploy, tmp_path):
+    # Each waits for the other, so neither could finish if they took turns.
+    check = f"""pwd >{tmp_path}/checking
+        timeout 60 sh -c 'until [ -s {tmp_path}/importing ]; do sleep 0.1; done'"""
+    entry = vendor(tmp_path, "apps/a/1", check=check, paths={"PYTHONPATH": str(tmp_path)})
+    (tmp_path / "waiting.py").write_text(
+        "import os, pathlib, time\n"
+        f"while not os.path.exists('{tmp_path}/checking'): time.sleep(0.1)\n"
+        f"pathlib.Path('{tmp_path}/importing').write_text(os.getcwd())\n"
+        "main = None\n"
+    )
+    program = Path(entry["prefix"], "bin/waiting")
+    program.write_text(ENTRY_SCRIPT.format(os.path.realpath(sys.executable), "waiting"))
+    program.chmod(0o755)
+    assert not warnings_of(deploy([entry], "--json")).get("apps/a/1")
+    folders = {(tmp_path / name).read_text().strip() for name in ("checking", "importing")}
+    assert len(folders) == 2
+    assert not any(map(os.path.exists, folders))
 
 
 def test_check_starts_in_an_empty_folder_whatever_the_last_one_left(tmp_path, lmod):

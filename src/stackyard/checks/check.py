@@ -43,7 +43,7 @@ def run_checks(names: Iterable[str], subject: Subject, logs: Path) -> Results:
     results: Results = {}
 
     def check(name: str) -> None:
-        runner.run(folder := prepare(name, subject, logs))
+        runner.run(folder := prepare(name, subject, logs, has_spare_core=usable_cores() > 1))
         discard(folder / "home")
         advance(1)
         results[name] = read_results(name, subject.manifest.modules.get(name), logs)
@@ -60,14 +60,27 @@ def _folder(name: str, logs: Path) -> Path:
     return logs / f"{name}.check"
 
 
-def prepare(name: str, subject: Subject, logs: Path) -> Path:
+def prepare(name: str, subject: Subject, logs: Path, has_spare_core: bool = False) -> Path:
     """Make a folder with a check.sh for this name, which can run on any node."""
     folder, manifest = _folder(name, logs), subject.manifest
     clear_away(folder)
     trees = _excerpt(name, subject, folder) if manifest.is_large else subject.trees
     # Each start of the module tool is a third of a small check, and `module use` would be one.
     tree = trees / _tree_of(manifest) if manifest.is_large else None
-    script = render("checks/check.sh", name=name, module=manifest.modules.get(name), tree=tree)
+    module = manifest.modules.get(name)
+    # Ours only imports, so it can run beside the module's own checks, which may need a whole GPU.
+    in_background = PROGRAMS_CHECK if has_spare_core else None
+    checks = sorted(
+        enumerate(module.checks if module else ()), key=lambda pair: pair[1].name != in_background
+    )
+    script = render(
+        "checks/check.sh",
+        name=name,
+        module=module,
+        tree=tree,
+        checks=checks,
+        in_background=in_background,
+    )
     write_files(folder, {"init.sh": render_init(trees, manifest)["init.sh"], "check.sh": script})
     (folder / "home").mkdir(exist_ok=True)
     return folder
