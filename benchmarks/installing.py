@@ -86,7 +86,7 @@ def start_up(work: Path) -> Iterator[Row]:
         pairs.append(in_turns(*commands, runs=20, count_calls=False))
     ours, bare = max(pairs, key=lambda pair: pair[0].cpu - pair[1].cpu)
     added = (ours.cpu - bare.cpu) * 1000
-    work_done = "Start of Python, in the worst of those builds"
+    work_done = "Start of Python, in the worst of the CSF's CPU builds"
     yield Row(work_done, ours, "the same without our hook", bare, f"{added:.0f} ms more")
 
 
