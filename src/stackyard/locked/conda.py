@@ -1,6 +1,5 @@
 """Installs a lock's conda packages."""
 
-import asyncio
 import json
 import os
 import re
@@ -15,6 +14,7 @@ from stackyard.base.errors import WorkFailed
 from stackyard.config.lockfile import Lock, LockedFile
 from stackyard.locked.download import download_lock
 from stackyard.locked.python_home import ENVIRONMENT
+from stackyard.locked.rattler_threads import run_to_end
 
 # Since Linux 5.1. It was 127, which rattler keeps to.
 LONGEST_FIRST_LINE = 255
@@ -41,7 +41,7 @@ def create_environment(lock: Lock, environment: Path, prefix: Path) -> None:
         try:
             records = [_record(item, path) for item, path in files.items()]
             options: dict[str, Any] = {"execute_link_scripts": False, "show_progress": False}
-            asyncio.run(rattler.install(records, environment, Path(unpacked), **options))
+            run_to_end(rattler.install(records, environment, Path(unpacked), **options))
         except Exception as error:  # rattler's errors have no common base
             raise WorkFailed(f"cannot install conda packages into {prefix}: {error}") from None
     _name_interpreters(environment)

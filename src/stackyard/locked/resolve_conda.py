@@ -1,6 +1,5 @@
 """Turns conda specs into the conda packages of a lock."""
 
-import asyncio
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -17,6 +16,7 @@ from stackyard.config.lockfile import PLATFORMS, Lock, LockedFile
 from stackyard.locked import client_settings
 from stackyard.locked.download import download_lock
 from stackyard.locked.network import without_password
+from stackyard.locked.rattler_threads import run_to_end
 from stackyard.locked.resolve import REPORTED_LINES
 
 # Each locked package, with the specs that it depends on.
@@ -27,7 +27,7 @@ def resolve_conda(inputs: Inputs, machine: str, previous: Lock) -> Solution:
     """Solve the specs. The packages of an earlier lock stay wherever they fit."""
     channels = {client_settings.channel_url(name): name for name in inputs.channels}
     try:
-        records = asyncio.run(_solve(inputs, list(channels), machine, previous))
+        records = run_to_end(_solve(inputs, list(channels), machine, previous))
     except Exception as error:  # rattler's errors have no common base
         words = last_lines(without_password(str(error)), REPORTED_LINES)
         if "__cuda" in words and not inputs.cuda:
