@@ -137,7 +137,9 @@ def stand_alone_log(builder, spec):
 
 
 def test_stand_alone_tests(builder, stack):
-    assert "test_daxpy .. PASSED" in stand_alone_log(builder, stack.legion)
+    legion = stand_alone_log(builder, stack.legion)
+    assert "test_daxpy .. PASSED" in legion
+    assert "test_run_local_function_tasks .. PASSED" in legion
     assert "imported flexflow.keras" in stand_alone_log(builder, stack.flexflow)
 
 

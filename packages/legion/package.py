@@ -152,6 +152,13 @@ class Legion(BuiltinLegion):
         here = os.path.dirname(__file__)
         install(join_path(here, "across_nodes.cc"), self.prefix.share.Legion.examples)
 
+    def test_run_local_function_tasks(self):
+        """build and run builtin's example, which finds Legion through CMake"""
+        if self.spec.satisfies("+cuda"):
+            # Legion's CMake files look for CUDA again, and builtin does not say where it is.
+            os.environ["CUDAToolkit_ROOT"] = self.spec["cuda"].prefix
+        super().test_run_local_function_tasks()
+
     def test_daxpy(self):
         """build Legion's daxpy tutorial and check its result on the CPU"""
         if not self.spec.satisfies(f"{FOR_FLEXFLOW} +shared"):
