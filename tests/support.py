@@ -123,6 +123,9 @@ def require(program):
 
 
 def under_qemu(cpu, command):
+    # OpenBLAS then ignores the CPU, so a crash would say nothing about the build's own needs.
+    if kernels := os.environ.get("OPENBLAS_CORETYPE"):
+        pytest.skip(f"OPENBLAS_CORETYPE forces {kernels} kernels on the emulated {cpu}")
     return run([require("qemu-x86_64"), "-cpu", cpu, *command], status=None, cwd="/")
 
 
