@@ -110,6 +110,12 @@ def spack(installs):
     program = find_spack() or pytest.skip("Spack is not on PATH, and SPACK_ROOT is not set")
     spack = Spack(program, installs / "spack")
     (spack.folder / "repos.yaml").unlink(missing_ok=True)
+    if "stackyard" in spack("repo", "list", "--names").out.split():
+        pytest.fail(
+            "This Spack has a stackyard repository outside the user scope, which can hide the "
+            "recipes under test. `spack config blame repos` shows where it is set.",
+            pytrace=False,
+        )
     spack("repo", "add", ".", cwd=CHECKOUT)
     return spack
 
