@@ -8,13 +8,12 @@ import socket
 import ssl
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
 import uv
 from certificates import self_signed
+from loopback import serving
 from support import CHECKOUT, vendor
 
 from stackyard.base.errors import BadInput, WorkFailed
@@ -35,18 +34,6 @@ STALL = b"..."
 
 def files_in(tmp_path):
     return partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "served")
-
-
-@contextmanager
-def serving(handler, tls=None):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
-        if tls:
-            running.socket = tls.wrap_socket(running.socket, server_side=True)
-        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http{'s' * bool(tls)}://127.0.0.1:{running.server_port}"
-        finally:
-            running.shutdown()
 
 
 def scripted(answer, asked):

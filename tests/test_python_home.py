@@ -3,9 +3,12 @@
 import io
 import ssl
 import tarfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 from certificates import self_signed
+from loopback import serving
 from support import alone_in, in_namespace, require, run
 
 from stackyard.config.build import Recipe
@@ -17,20 +20,16 @@ from stackyard.locked.wheels import install_wheels
 
 pytestmark = pytest.mark.full
 VENV_ADVICE = "python -m venv --system-site-packages"
-ASK_OWN_SERVER = """
-import ssl, socket, threading
+# Asks through the standard library, and then through pip's own client.
+ASK = """
+import sys
 from pip._vendor import requests
-listener = socket.socket(); listener.bind(("127.0.0.1", 0)); listener.listen(2)
-def answer():
-    context = ssl.SSLContext(ssl.PROTOCOL_TLSv1_2); context.load_cert_chain("both.pem")
-    while True:
-        client = context.wrap_socket(listener.accept()[0], server_side=True)
-        client.recv(9999); client.sendall(b"HTTP/1.0 204 -\\r\\n\\r\\n"); client.close()
-thread = threading.Thread(target=answer); thread.daemon = True; thread.start()
-address = listener.getsockname()
-plain = ssl.create_default_context(); plain.check_hostname = False
-plain.wrap_socket(socket.create_connection(address)).sendall(b"-")
-print(requests.get("https://%s:%d" % address).status_code)
+if sys.version_info[0] == 2:
+    from urllib2 import urlopen
+else:
+    from urllib.request import urlopen
+print(urlopen(sys.argv[1]).getcode())
+print(requests.get(sys.argv[1]).status_code)
 """
 EXTENSION = """#include <Python.h>
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "answer", "forty-two", -1};
@@ -78,13 +77,17 @@ def source_archive(folder):
 
 @pytest.mark.parametrize("python", ["2.7", "3.6", "3.12"])
 def test_it_trusts_what_the_node_trusts(application, in_shell, tmp_path, python):
-    prefix, (certificate, _) = application(python), self_signed(tmp_path)
-    (tmp_path / "ask.py").write_text(ASK_OWN_SERVER)
-    assert "CERTIFICATE_VERIFY_FAILED" in in_shell(prefix, "python ask.py", status=1).err
+    prefix, (certificate, both) = application(python), self_signed(tmp_path)
+    (tmp_path / "ask.py").write_text(ASK)
     node = in_namespace(f"mount --bind {certificate} {ssl.get_default_verify_paths().cafile}")
-    assert in_shell(prefix, "python ask.py", wrapper=node).out == "204\n"
-    own = in_shell(prefix, "SSL_CERT_FILE=/dev/null python ask.py", status=1, wrapper=node)
-    assert "CERTIFICATE_VERIFY_FAILED" in own.err
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(both)
+    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path), tls) as url:
+        ask = f"python ask.py {url}"
+        assert "CERTIFICATE_VERIFY_FAILED" in in_shell(prefix, ask, status=1).err
+        assert in_shell(prefix, ask, wrapper=node).out == "200\n200\n"
+        own = in_shell(prefix, f"SSL_CERT_FILE=/dev/null {ask}", status=1, wrapper=node)
+        assert "CERTIFICATE_VERIFY_FAILED" in own.err
 
 
 @pytest.mark.parametrize("python", ["3.6", "3.12"])
